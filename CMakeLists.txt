@@ -1,0 +1,70 @@
+cmake_minimum_required(VERSION 3.20)
+project(lode VERSION 0.1.0 DESCRIPTION "GPU kernel tuner for supercomputers" LANGUAGES C)
+
+option(LODE_WERROR "Treat compiler warnings as errors" OFF)
+option(LODE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(LODE_TESTS "Build the unit tests (needs cmocka)" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE LODE_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla)
+add_link_options(LINKER:--as-needed)
+if(LODE_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(LODE_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+find_package(Threads REQUIRED)
+find_package(MPI REQUIRED COMPONENTS C)
+find_package(HDF5 1.10 REQUIRED COMPONENTS C)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+find_package(ZLIB REQUIRED)
+find_path(CJSON_INCLUDE_DIR cjson/cJSON.h REQUIRED)
+find_library(CJSON_LIBRARY cjson REQUIRED)
+
+# One library a folder. USES lists all that the folder may call; see docs/architecture.md.
+function(lode_library name folder)
+  cmake_parse_arguments(PARSE_ARGV 2 ARG "" "" "USES;PRIVATE")
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
+  add_library(lode_${name} STATIC ${sources})
+  target_link_libraries(lode_${name} PUBLIC ${ARG_USES} PRIVATE ${ARG_PRIVATE})
+endfunction()
+
+lode_library(base src/base USES ${CJSON_LIBRARY} OpenSSL::Crypto Threads::Threads m
+             PRIVATE ZLIB::ZLIB)
+target_include_directories(lode_base PUBLIC src ${PROJECT_SOURCE_DIR})
+target_include_directories(lode_base SYSTEM PUBLIC ${CJSON_INCLUDE_DIR})
+lode_library(model src/model USES lode_base)
+lode_library(transport src/transport USES lode_base PRIVATE MPI::MPI_C)
+lode_library(search src/search USES lode_model)
+lode_library(store src/store USES lode_model PRIVATE HDF5::HDF5 ZLIB::ZLIB)
+lode_library(device src/device USES lode_model ${CMAKE_DL_LIBS})
+lode_library(worker src/worker USES lode_model lode_transport lode_store)
+lode_library(analysis analysis USES lode_store)
+lode_library(coordinator src/coordinator USES lode_search lode_store lode_transport)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+add_executable(lode ${cli_sources})
+target_link_libraries(lode PRIVATE lode_coordinator lode_worker lode_analysis)
+
+# Compilers and kernels run in this program, which links neither MPI nor HDF5.
+file(GLOB child_sources CONFIGURE_DEPENDS src/child/*.c)
+add_executable(lode-child ${child_sources})
+target_link_libraries(lode-child PRIVATE lode_device)
+add_dependencies(lode lode-child)
+
+if(LODE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

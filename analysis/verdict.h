@@ -1,0 +1,29 @@
+/* The winner of each contest: one problem, at one size, on one class of device. */
+#pragma once
+
+#include "base/stats.h"
+#include "store/run.h"
+
+struct verdict {
+    const struct study_row *study;    /* the winner's; without one, any of the contest's */
+    const struct trial_row *winner;   /* NULL if nothing ran correctly */
+    const struct trial_row *baseline; /* NULL if it failed or was never measured */
+    bool confirmed;                   /* the winner and its time come from a confirmation round */
+    bool verified;                    /* against an independent reference */
+    struct interval time_ms;          /* at 95% */
+    struct interval speedup; /* NaN without a baseline; the bounds are NaN unless confirmed */
+    size_t tie_count;
+    const struct trial_row **ties;     /* finalists within noise of the winner */
+    size_t trial_counts[STATUS_COUNT]; /* of the search phase */
+};
+
+struct verdicts {
+    size_t count;
+    struct verdict *items;
+};
+
+/* Stale studies take no part. The result points into the run and the arena. */
+struct verdicts verdicts_of(struct arena *arena, const struct run *run);
+/* What `lode best` prints; `lode tune` ends with the same. */
+void verdicts_print(struct text *out, const struct run *run, struct verdicts verdicts);
+void verdicts_print_json(struct text *out, const struct run *run, struct verdicts verdicts);

@@ -1,0 +1,119 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+
+enum { READ_CHUNK = 1 << 16 };
+
+int file_read(const char *path, size_t limit, struct text *content, struct error *error)
+{
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return error_errno(error, ERROR_INPUT, "%s", path);
+    struct stat facts;
+    bool too_large = fstat(descriptor, &facts) == 0 && (size_t)facts.st_size > limit;
+    size_t start = content->size;
+    int result = 0;
+    while (!too_large) {
+        ssize_t got = read(descriptor, text_reserve(content, READ_CHUNK), READ_CHUNK);
+        if (got < 0 && errno == EINTR)
+            continue;
+        if (got < 0)
+            result = error_errno(error, ERROR_INPUT, "%s", path);
+        if (got <= 0)
+            break;
+        text_resize(content, content->size + (size_t)got);
+        too_large = content->size - start > limit;
+    }
+    close(descriptor);
+    if (too_large)
+        return error_set(error, ERROR_INPUT, "%s: larger than the limit of %zu MiB", path,
+                         limit >> 20);
+    return result;
+}
+
+int file_write_all(int descriptor, struct bytes content)
+{
+    for (size_t done = 0; done < content.size;) {
+        ssize_t wrote = write(descriptor, content.data + done, content.size - done);
+        if (wrote < 0 && errno != EINTR)
+            return -1;
+        done += wrote < 0 ? 0 : (size_t)wrote;
+    }
+    return 0;
+}
+
+int file_replace(const char *path, struct bytes content, struct error *error)
+{
+    struct arena arena = {0};
+    char *temporary = arena_printf(&arena, "%s.XXXXXX", path);
+    size_t folder_length = path_folder_length(path);
+    int result =
+        folder_length ? folder_create(arena_substring(&arena, path, folder_length), error) : 0;
+    int descriptor = result == 0 ? mkostemp(temporary, O_CLOEXEC) : -1;
+    if (descriptor >= 0) {
+        bool written = file_write_all(descriptor, content) == 0 && fchmod(descriptor, 0644) == 0;
+        if (close(descriptor) != 0 || !written || rename(temporary, path) != 0) {
+            result = error_errno(error, ERROR_FAILED, "cannot write %s", path);
+            unlink(temporary);
+        }
+    } else if (result == 0) {
+        result = error_errno(error, ERROR_FAILED, "cannot write %s", path);
+    }
+    arena_free(&arena);
+    return result;
+}
+
+bool file_is_regular(const char *path)
+{
+    struct stat facts;
+    return stat(path, &facts) == 0 && S_ISREG(facts.st_mode);
+}
+
+int folder_create(const char *path, struct error *error)
+{
+    if (mkdir(path, 0777) == 0 || errno == EEXIST)
+        return 0;
+    char *partial = memory_string(path);
+    for (char *slash = partial; *slash && (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        mkdir(partial, 0777);
+        *slash = '/';
+    }
+    free(partial);
+    if (mkdir(path, 0777) == 0 || errno == EEXIST)
+        return 0;
+    return error_errno(error, ERROR_FAILED, "cannot create the folder %s", path);
+}
+
+static int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *walk)
+{
+    (void)facts, (void)kind, (void)walk;
+    remove(path);
+    return 0;
+}
+
+void folder_remove(const char *path)
+{
+    nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}
+
+size_t path_folder_length(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? (size_t)(slash - path) : 0;
+}
+
+const char *path_basename(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}

@@ -1,0 +1,20 @@
+/* Whole files and folders. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/text.h"
+
+/* Appends the file's content. A missing file, or one over `limit` bytes, is ERROR_INPUT. */
+int file_read(const char *path, size_t limit, struct text *content, struct error *error);
+/* Readers see the old content or the new, never a part. Creates missing folders. */
+int file_replace(const char *path, struct bytes content, struct error *error);
+/* Writes everything, or gives -1 with errno set. */
+int file_write_all(int descriptor, struct bytes content);
+bool file_is_regular(const char *path);
+
+int folder_create(const char *path, struct error *error); /* with its parents */
+void folder_remove(const char *path);                     /* with its content; follows no links */
+/* The length of the part of `path` before its last slash; 0 if there is none. */
+size_t path_folder_length(const char *path);
+const char *path_basename(const char *path);

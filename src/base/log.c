@@ -1,0 +1,87 @@
+#include "base/log.h"
+
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+#define ERASE_LINE "\r\033[K"
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static bool quiet, status_shown;
+
+void log_set_quiet(bool wanted)
+{
+    quiet = wanted;
+}
+
+bool log_is_terminal(void)
+{
+    const char *terminal = getenv("TERM");
+    return isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0);
+}
+
+static void replace_controls(char *line)
+{
+    for (; *line; line++)
+        if ((unsigned char)*line < ' ' && *line != '\n' && *line != '\t')
+            *line = '?';
+}
+
+static void print_line(const char *prefix, char *line)
+{
+    replace_controls(line);
+    pthread_mutex_lock(&lock);
+    fprintf(stderr, "%slode: %s%s\n", status_shown ? ERASE_LINE : "", prefix, line);
+    status_shown = false;
+    pthread_mutex_unlock(&lock);
+}
+
+void log_note(const char *format, ...)
+{
+    char line[4096];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    if (!quiet)
+        print_line("", line);
+}
+
+void log_warning(const char *format, ...)
+{
+    char line[4096];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    print_line("warning: ", line);
+}
+
+int log_error(const struct error *error)
+{
+    struct error shown = *error;
+    print_line(error->kind == ERROR_STOPPED ? "" : "error: ", shown.message);
+    return (int)error->kind;
+}
+
+void log_status(const char *line)
+{
+    if (quiet || !log_is_terminal())
+        return;
+    struct winsize window;
+    bool sized = ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 1;
+    char shown[512];
+    snprintf(shown, sizeof shown, "%.*s", sized ? window.ws_col - 1 : 79, line ? line : "");
+    replace_controls(shown);
+    pthread_mutex_lock(&lock);
+    if (line || status_shown)
+        fprintf(stderr, ERASE_LINE "%s", shown);
+    status_shown = line != NULL;
+    pthread_mutex_unlock(&lock);
+}

@@ -1,0 +1,50 @@
+#include "model/outcome.h"
+
+#include <math.h>
+
+const char *const status_names[STATUS_COUNT] = {"ok",           "compile_error", "resource_limit",
+                                                "launch_error", "crash",         "timeout",
+                                                "wrong_result", "pruned",        "infrastructure"};
+const char *const stage_names[STAGE_COUNT] = {"", "plan", "compile", "load", "run", "check"};
+const char *const phase_names[PHASE_COUNT] = {"search", "confirm", "profile"};
+const char *const evidence_names[EVIDENCE_COUNT] = {"none", "baseline", "reference"};
+
+struct outcome outcome_of(enum status status, enum stage stage, const char *message)
+{
+    return (struct outcome){.status = status,
+                            .stage = stage,
+                            .message = message,
+                            .time_ms = NAN,
+                            .compile_s = NAN,
+                            .run_s = NAN,
+                            .kernel_s = NAN,
+                            .registers = -1,
+                            .local_bytes = -1,
+                            .shared_bytes = -1};
+}
+
+struct outcome outcome_copy(struct arena *arena, const struct outcome *outcome)
+{
+    struct outcome copy = *outcome;
+    copy.message = *outcome->message ? arena_string(arena, outcome->message) : "";
+    copy.samples_ms =
+        arena_copy(arena, outcome->samples_ms, outcome->sample_count, sizeof *copy.samples_ms);
+    return copy;
+}
+
+void outcome_wire(struct wire *wire, struct outcome *outcome)
+{
+    WIRE_ENUM(wire, outcome->status, STATUS_COUNT);
+    WIRE_ENUM(wire, outcome->stage, STAGE_COUNT);
+    WIRE_ENUM(wire, outcome->evidence, EVIDENCE_COUNT);
+    wire_string(wire, &outcome->message);
+    WIRE(wire, outcome->time_ms);
+    WIRE_ARRAY(wire, outcome->samples_ms, outcome->sample_count);
+    wire_raw(wire, outcome->samples_ms, outcome->sample_count * sizeof *outcome->samples_ms);
+    WIRE(wire, outcome->compile_s);
+    WIRE(wire, outcome->run_s);
+    WIRE(wire, outcome->kernel_s);
+    WIRE(wire, outcome->registers);
+    WIRE(wire, outcome->local_bytes);
+    WIRE(wire, outcome->shared_bytes);
+}

@@ -1,0 +1,56 @@
+/* What became of one trial. */
+#pragma once
+
+#include "base/wire.h"
+
+enum status {
+    STATUS_OK,
+    STATUS_COMPILE_ERROR,
+    STATUS_RESOURCE_LIMIT,
+    STATUS_LAUNCH_ERROR,
+    STATUS_CRASH,
+    STATUS_TIMEOUT,
+    STATUS_WRONG_RESULT,
+    STATUS_PRUNED,
+    STATUS_INFRASTRUCTURE, /* no fault of the configuration, which may be tried again */
+    STATUS_COUNT
+};
+
+/* Where a trial failed. */
+enum stage {
+    STAGE_NONE,
+    STAGE_PLAN,
+    STAGE_COMPILE,
+    STAGE_LOAD,
+    STAGE_RUN,
+    STAGE_CHECK,
+    STAGE_COUNT
+};
+enum phase { PHASE_SEARCH, PHASE_CONFIRM, PHASE_PROFILE, PHASE_COUNT };
+/* What its output was found to agree with. */
+enum evidence { EVIDENCE_NONE, EVIDENCE_BASELINE, EVIDENCE_REFERENCE, EVIDENCE_COUNT };
+
+extern const char *const status_names[STATUS_COUNT];
+extern const char *const stage_names[STAGE_COUNT];
+extern const char *const phase_names[PHASE_COUNT];
+extern const char *const evidence_names[EVIDENCE_COUNT];
+
+/* What is missing is NaN or -1, never 0. */
+struct outcome {
+    enum status status;
+    enum stage stage;
+    enum evidence evidence;
+    const char *message; /* the cause of a failure; else empty */
+    double time_ms;      /* the median of the samples */
+    size_t sample_count;
+    double *samples_ms;
+    double compile_s; /* spent on it by a compiler; 0 if its binary was at hand */
+    double run_s;     /* the executor's time, from loading to the last check */
+    double kernel_s;  /* the part of run_s in which the kernel ran, warm-up included */
+    int32_t registers, local_bytes, shared_bytes;
+};
+
+/* `status`, with everything else missing. */
+struct outcome outcome_of(enum status status, enum stage stage, const char *message);
+struct outcome outcome_copy(struct arena *arena, const struct outcome *outcome);
+void outcome_wire(struct wire *wire, struct outcome *outcome);

@@ -1,0 +1,143 @@
+/* A problem as its file describes it, native or T1.
+ *
+ * Loading takes a snapshot of the file, its sources and every header that they include. The
+ * snapshot travels to workers and into the run, and loads again there with no file system, so
+ * editing a source changes no running job. Data files are too large for that: they stay where they
+ * are, and are known by their digest. */
+#pragma once
+
+#include "model/device_info.h"
+#include "model/dtype.h"
+#include "model/expr.h"
+
+struct snapshot_file {
+    const char *path;     /* absolute */
+    bool is_data;         /* then only the digest is kept */
+    struct bytes content; /* UTF-8, followed by a NUL */
+    struct digest digest;
+};
+
+/* files[0] is the problem file. */
+struct snapshot {
+    size_t count;
+    struct snapshot_file *files;
+};
+
+void snapshot_wire(struct wire *wire, struct snapshot *snapshot);
+
+enum access { ACCESS_IN, ACCESS_OUT, ACCESS_INOUT, ACCESS_SCRATCH, ACCESS_COUNT };
+enum cache_policy { CACHE_AUTO, CACHE_COLD, CACHE_WARM, CACHE_POLICY_COUNT };
+extern const char *const access_names[ACCESS_COUNT];
+extern const char *const cache_policy_names[CACHE_POLICY_COUNT];
+
+enum fill_kind { FILL_DEFAULT, FILL_UNIFORM, FILL_NORMAL, FILL_EXPRESSION, FILL_FILE };
+
+/* Its expressions see the sizes; that of FILL_EXPRESSION sees `i` in the slot after them. */
+struct fill {
+    enum fill_kind kind;
+    const struct expr *first, *second; /* low and high; mean and deviation; or the expression */
+    const struct snapshot_file *file;
+    const char *dataset; /* in an HDF5 file; else NULL */
+};
+
+/* An element passes if |actual - expected| <= absolute + relative * |expected|. */
+struct tolerance {
+    bool given; /* else the checker derives one from the type and the data */
+    double absolute, relative;
+};
+
+struct argument {
+    const char *name;
+    enum dtype type;
+    const struct expr *value; /* a scalar's; else NULL */
+    const struct expr *count; /* a buffer's; else NULL */
+    enum access access;
+    struct fill fill;
+    const struct fill *expected; /* if the reference is given as data; else NULL */
+    struct tolerance tolerance;
+};
+
+/* A constant-memory variable that is filled from an input buffer. */
+struct symbol {
+    const char *name;
+    uint32_t argument;
+};
+
+/* One launch. A NULL block or grid dimension is 1, and NULL shared_bytes is 0. */
+struct step {
+    const char *entry; /* may be qualified, and a template-id that names parameters */
+    const struct expr *block[3], *grid[3], *shared_bytes;
+    size_t argument_count;
+    uint32_t *arguments; /* indices into the problem's, in the entry's order */
+};
+
+struct parameter {
+    const char *name; /* interned */
+    size_t count;
+    struct value *values; /* distinct, in the file's order */
+};
+
+/* A variant, or a reference, which has no parameters. Its expressions use variant_slots. */
+struct variant {
+    const char *name;
+    enum language language;
+    const struct snapshot_file *source;
+    size_t header_count, folder_count, option_count, symbol_count, step_count;
+    const struct snapshot_file **headers; /* all that the source may include */
+    const char **folders;                 /* to search for them; absolute */
+    const char **options;                 /* for the compiler; no -I among them */
+    struct symbol *symbols;
+    struct step *steps;
+    bool kernel_tuner_dialect;
+
+    size_t parameter_count, constraint_count;
+    struct parameter *parameters;
+    const struct expr **constraints;
+    struct config defaults; /* may name only some parameters, or none */
+
+    /* Of all that decides a configuration's result: source, headers, options, launch. Not of
+     * names, paths, constraints or the parameters' ranges. */
+    struct digest identity;
+};
+
+struct problem {
+    const char *name;
+    const char *path; /* as the user gave it, for messages */
+    struct snapshot snapshot;
+    size_t size_count, size_constraint_count, argument_count, variant_count, note_count;
+    struct config *sizes; /* at least one, perhaps empty; all have the same names, in one order */
+    const struct expr **size_constraints;
+    struct argument *arguments;
+    const struct variant *reference;  /* NULL if it is given as data, or there is none */
+    const struct expr *flops, *bytes; /* NULL if not declared */
+    enum cache_policy cache_policy;
+    struct variant *variants;
+    uint64_t budget;    /* a T1 file's; 0 if none */
+    const char **notes; /* how the file was understood, for the user */
+    struct arena arena;
+};
+
+enum problem_depth {
+    PROBLEM_SPACES, /* names, sizes, parameters and constraints only; reads no other file */
+    PROBLEM_WHOLE,
+};
+
+/* Errors are ERROR_INPUT and name the file, the line or key, and the cause. */
+struct problem *problem_load(const char *path, enum problem_depth depth, struct error *error);
+struct problem *problem_from_snapshot(struct snapshot snapshot, struct error *error);
+void problem_free(struct problem *problem);
+
+/* False if results can only be compared with the baseline's. */
+bool problem_has_reference(const struct problem *problem);
+
+/* The slots of a variant's expressions: the size's values, the device's limits, then the
+ * parameters, from `first_parameter` on. */
+struct variant_slots {
+    struct value *values;
+    size_t first_parameter, count;
+};
+
+/* `config` may be empty, for a caller that fills the parameters' slots itself. */
+struct variant_slots variant_slots(struct arena *arena, const struct variant *variant,
+                                   struct config size, const struct device_limits *limits,
+                                   struct config config);

@@ -1,0 +1,36 @@
+/* One configuration of a variant, with every expression evaluated: what to compile, and how to
+ * launch it. */
+#pragma once
+
+#include "model/problem.h"
+
+struct launch {
+    const char *entry;          /* with parameters' values in place of their names */
+    uint32_t block[3], grid[3]; /* the grid counts blocks, in every language */
+    uint32_t shared_bytes;
+    size_t argument_count;
+    uint32_t *arguments;
+};
+
+struct launch_plan {
+    size_t launch_count, symbol_count;
+    struct launch *launches;
+    struct symbol *symbols;
+};
+
+struct program {
+    /* The parameters' macros, a #line directive, then the source. A parameter that shapes the
+     * launch and that no source or header mentions has no macro, so its values share a binary. */
+    const char *text;
+    struct launch_plan plan;
+    struct digest identity; /* of the text, headers, options, entries and symbols */
+};
+
+/* Fails if a launch expression raises, or gives no positive whole number that fits. */
+int launch_plan_resolve(struct arena *arena, const struct variant *variant, struct config size,
+                        const struct device_limits *limits, struct config config,
+                        struct launch_plan *plan, struct error *error);
+int program_resolve(struct arena *arena, const struct variant *variant, struct config size,
+                    const struct device_limits *limits, struct config config,
+                    struct program *program, struct error *error);
+void launch_plan_wire(struct wire *wire, struct launch_plan *plan);

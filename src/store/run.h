@@ -1,0 +1,86 @@
+/* A run in memory: append-only tables of facts that refer to each other by row. */
+#pragma once
+
+#include "model/outcome.h"
+#include "model/problem.h"
+
+/* One invocation that wrote to the run. */
+struct job_row {
+    const char *command, *version;
+    double started; /* Unix time */
+    int32_t ranks;
+};
+
+struct problem_row {
+    const char *name;
+    struct snapshot snapshot;
+};
+
+/* A physical device, as one rank of one job held it. */
+struct device_row {
+    uint32_t job;
+    int32_t rank;
+    const char *host;
+    int32_t cores;
+    struct device_info info;
+};
+
+/* One variant at one size on one class of device, under one protocol. */
+struct study_row {
+    struct digest identity, workload, device_class;
+    uint32_t problem; /* as it stood when the study began */
+    const char *variant;
+    struct config size;
+    const char *device;             /* the class's name, for people */
+    enum cache_policy cache_policy; /* cold or warm */
+    const char *protocol;           /* how it was timed */
+    double flops, bytes;            /* NaN if not declared */
+};
+
+/* A job took a study up. Of studies with the same problem name, variant, size, device name and
+ * cache policy, the one opened last is current; the others are stale. */
+struct opening_row {
+    uint32_t job, study;
+    const char *strategy;
+    uint64_t seed, budget;
+    bool has_baseline; /* the baseline of its problem, size and device is in this study */
+    struct config baseline;
+};
+
+struct trial_row {
+    uint64_t id; /* shown as 16 hexadecimal digits */
+    uint32_t study, device;
+    enum phase phase;
+    /* Confirm trials of one round were timed together, sample by sample, and may belong to several
+     * variants. Rounds count from 1 through the run; other phases have 0. */
+    uint32_t round;
+    struct config config;
+    double finished; /* Unix time */
+    struct outcome outcome;
+};
+
+struct run {
+    ARRAY(struct job_row) jobs;
+    ARRAY(struct problem_row) problems;
+    ARRAY(struct device_row) devices;
+    ARRAY(struct study_row) studies;
+    ARRAY(struct opening_row) openings;
+    ARRAY(struct trial_row) trials; /* in order of completion */
+    struct arena arena;
+};
+
+/* Reads a finished, live or killed run, and writes nothing. Rows refer only to rows that exist. */
+struct run *run_read(const char *path, struct error *error);
+struct run *run_create(void);
+void run_free(struct run *run);
+
+/* Each copies the row, deeply, and gives its index. */
+uint32_t run_add_job(struct run *run, const struct job_row *row);
+uint32_t run_add_problem(struct run *run, const struct problem_row *row);
+uint32_t run_add_device(struct run *run, const struct device_row *row);
+uint32_t run_add_study(struct run *run, const struct study_row *row);
+uint32_t run_add_opening(struct run *run, const struct opening_row *row);
+uint32_t run_add_trial(struct run *run, const struct trial_row *row);
+
+/* By a unique prefix of its id; else NULL with ERROR_INPUT. */
+const struct trial_row *run_find_trial(const struct run *run, const char *id, struct error *error);

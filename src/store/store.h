@@ -1,0 +1,20 @@
+/* The one writer of a run. Facts go to RUN.h5.journal as they come, and RUN.h5 is only ever
+ * replaced whole, since HDF5 does not survive a kill in the middle of a write. */
+#pragma once
+
+#include "store/run.h"
+
+struct store;
+
+/* Locks the run, and recovers what it holds; a new one is published at once, empty. A second
+ * writer is refused, and so is an existing file that is no lode run, which is left as it was. */
+struct store *store_open(const char *path, struct error *error);
+/* Add rows with run_add_*, then commit. */
+struct run *store_run(struct store *store);
+/* Journals the rows added since the last commit. On return they survive a kill; a background
+ * thread has them on the disk about a second later. */
+int store_commit(struct store *store, struct error *error);
+/* Commits, replaces RUN.h5 and empties the journal. On failure the journal still holds all. */
+int store_publish(struct store *store, struct error *error);
+/* Unlocks, and removes the journal if it is empty. */
+void store_close(struct store *store);
