@@ -1,0 +1,132 @@
+#include "base/json_writer.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/number.h"
+
+/* The length of the well-formed UTF-8 sequence of two or more bytes at `at`; else 0. */
+static size_t sequence_length(const char *at)
+{
+    static const uint32_t least_code[] = {0, 0, 0x80, 0x800, 0x10000};
+    unsigned char lead = (unsigned char)*at;
+    if (lead < 0xc0 || lead >= 0xf8)
+        return 0;
+    size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
+    uint32_t code = lead & (0x7fu >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((at[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (at[i] & 0x3f);
+    }
+    bool surrogate = code >= 0xd800 && code <= 0xdfff;
+    return code < least_code[length] || code > 0x10ffff || surrogate ? 0 : length;
+}
+
+/* The length of the character at `at` if it can stand in a JSON string as it is; else 0. */
+static size_t plain_length(const char *at)
+{
+    unsigned char byte = (unsigned char)*at;
+    if (byte >= 0x80)
+        return sequence_length(at);
+    return byte >= ' ' && byte != '"' && byte != '\\';
+}
+
+static void add_escape(struct text *out, unsigned char byte)
+{
+    if (byte >= 0x80)
+        text_add(out, "\xef\xbf\xbd");
+    else if (byte == '\n')
+        text_add(out, "\\n");
+    else if (byte == '\t')
+        text_add(out, "\\t");
+    else if (byte < ' ')
+        text_printf(out, "\\u%04x", byte);
+    else
+        text_printf(out, "\\%c", byte);
+}
+
+static void add_quoted(struct text *out, const char *string)
+{
+    text_add(out, "\"");
+    while (*string) {
+        const char *start = string;
+        for (size_t length; (length = plain_length(string)) > 0;)
+            string += length;
+        text_append(out, start, (size_t)(string - start));
+        if (*string)
+            add_escape(out, (unsigned char)*string++);
+    }
+    text_add(out, "\"");
+}
+
+static void begin_value(struct json_writer *json, const char *key)
+{
+    if (json->after_value)
+        text_add(json->out, ", ");
+    if (key) {
+        add_quoted(json->out, key);
+        text_add(json->out, ": ");
+    }
+    json->after_value = true;
+}
+
+void json_put_literal(struct json_writer *json, const char *key, const char *literal)
+{
+    begin_value(json, key);
+    text_add(json->out, literal);
+}
+
+void json_begin_object(struct json_writer *json, const char *key)
+{
+    json_put_literal(json, key, "{");
+    json->after_value = false;
+}
+
+void json_end_object(struct json_writer *json)
+{
+    text_add(json->out, "}");
+    json->after_value = true;
+}
+
+void json_begin_array(struct json_writer *json, const char *key)
+{
+    json_put_literal(json, key, "[");
+    json->after_value = false;
+}
+
+void json_end_array(struct json_writer *json)
+{
+    text_add(json->out, "]");
+    json->after_value = true;
+}
+
+void json_put_string(struct json_writer *json, const char *key, const char *string)
+{
+    begin_value(json, key);
+    add_quoted(json->out, string);
+}
+
+void json_put_integer(struct json_writer *json, const char *key, int64_t integer)
+{
+    begin_value(json, key);
+    text_printf(json->out, "%" PRId64, integer);
+}
+
+void json_put_real(struct json_writer *json, const char *key, double real)
+{
+    if (isfinite(real))
+        json_put_literal(json, key, number_format(real).text);
+    else
+        json_put_null(json, key);
+}
+
+void json_put_boolean(struct json_writer *json, const char *key, bool flag)
+{
+    json_put_literal(json, key, flag ? "true" : "false");
+}
+
+void json_put_null(struct json_writer *json, const char *key)
+{
+    json_put_literal(json, key, "null");
+}
