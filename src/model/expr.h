@@ -19,7 +19,8 @@ const char *expr_text(const struct expr *expr);
 bool expr_uses_slot(const struct expr *expr, size_t slot);
 
 /* Each fails where Python would raise, and where the result is of the wrong shape. Evaluating is
- * thread-safe, and reads only the slots that the expression uses. */
+ * thread-safe, and reads only the slots that the expression uses. `error` may be NULL, which makes
+ * failing as cheap as succeeding. */
 int expr_value(const struct expr *expr, const struct value *slots, struct value *value,
                struct error *error);
 int expr_truth(const struct expr *expr, const struct value *slots, bool *truth,
