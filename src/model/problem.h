@@ -24,6 +24,8 @@ struct snapshot {
 };
 
 void snapshot_wire(struct wire *wire, struct snapshot *snapshot);
+/* The digest that a snapshot would now keep for this data file. Errors are ERROR_INPUT. */
+int snapshot_digest_data(const char *path, struct digest *digest, struct error *error);
 
 enum access { ACCESS_IN, ACCESS_OUT, ACCESS_INOUT, ACCESS_SCRATCH, ACCESS_COUNT };
 enum cache_policy { CACHE_AUTO, CACHE_COLD, CACHE_WARM, CACHE_POLICY_COUNT };
@@ -98,6 +100,11 @@ struct variant {
     /* Of all that decides a configuration's result: source, headers, options, launch. Not of
      * names, paths, constraints or the parameters' ranges. */
     struct digest identity;
+
+    /* What program_resolve needs to know of the sources, found once. */
+    struct digest build_identity; /* of the language, headers and options */
+    const bool *launch_only;      /* for each parameter, whether it needs no macro; may be NULL */
+    bool defines_block[3], defines_grid[3]; /* Kernel Tuner's block_size_x, grid_size_x, ... */
 };
 
 struct problem {

@@ -1,0 +1,83 @@
+#include "base/encoding.h"
+
+#include <stdint.h>
+
+enum { REPLACEMENT = 0xfffd };
+
+static uint32_t byte_at(struct bytes in, size_t at)
+{
+    return at < in.size ? (unsigned char)in.data[at] : 0;
+}
+
+static void put_character(struct text *out, uint32_t code)
+{
+    static const unsigned char lead[] = {0x00, 0xc0, 0xe0, 0xf0};
+    size_t tail = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+    unsigned char bytes[4];
+    for (size_t i = tail; i > 0; i--, code >>= 6)
+        bytes[i] = 0x80 | (code & 0x3f);
+    bytes[0] = lead[tail] | code;
+    text_append(out, bytes, tail + 1);
+}
+
+static uint32_t unit_at(struct bytes in, size_t at, bool big_endian)
+{
+    return byte_at(in, at + big_endian) | byte_at(in, at + !big_endian) << 8;
+}
+
+static void from_utf16(struct text *out, struct bytes in, bool big_endian)
+{
+    for (size_t at = unit_at(in, 0, big_endian) == 0xfeff ? 2 : 0; at < in.size; at += 2) {
+        uint32_t code = unit_at(in, at, big_endian), next = unit_at(in, at + 2, big_endian);
+        if (code >> 10 == 0x36 && next >> 10 == 0x37) {
+            code = 0x10000 + ((code & 0x3ff) << 10 | (next & 0x3ff));
+            at += 2;
+        } else if (code >> 11 == 0x1b || at + 1 == in.size) {
+            code = REPLACEMENT;
+        }
+        put_character(out, code);
+    }
+}
+
+/* 0 if no well-formed character starts there. */
+static size_t utf8_length(struct bytes in, size_t at)
+{
+    uint32_t lead = byte_at(in, at), second = byte_at(in, at + 1);
+    if (lead < 0x80)
+        return 1;
+    if (lead < 0xc2 || lead > 0xf4 || (lead == 0xe0 && second < 0xa0) ||
+        (lead == 0xed && second > 0x9f) || (lead == 0xf0 && second < 0x90) ||
+        (lead == 0xf4 && second > 0x8f))
+        return 0;
+    size_t length = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
+    for (size_t i = 1; i < length; i++)
+        if (byte_at(in, at + i) >> 6 != 2)
+            return 0;
+    return length;
+}
+
+static bool is_utf16(struct bytes in, bool big_endian)
+{
+    uint32_t first = unit_at(in, 0, big_endian), second = unit_at(in, 2, big_endian);
+    return first == 0xfeff || (in.size >= 4 && first && first < 0x80 && second && second < 0x80);
+}
+
+void encoding_to_utf8(struct text *out, struct bytes in)
+{
+    if (is_utf16(in, false) || is_utf16(in, true)) {
+        from_utf16(out, in, is_utf16(in, true));
+        return;
+    }
+    bool marked = byte_at(in, 0) == 0xef && byte_at(in, 1) == 0xbb && byte_at(in, 2) == 0xbf;
+    size_t start = marked ? 3 : 0;
+    for (size_t at = start; at < in.size;) {
+        size_t length = utf8_length(in, at);
+        at += length;
+        if (length)
+            continue;
+        text_append(out, in.data + start, at - start);
+        put_character(out, byte_at(in, at));
+        start = ++at;
+    }
+    text_append(out, in.data + start, in.size - start);
+}

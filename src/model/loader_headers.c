@@ -1,0 +1,147 @@
+/* Finds every header that a source may include. It errs towards too many: conditionals are ignored,
+ * and a name is taken from every folder that has it. What is not found is left to the compiler. */
+#include <string.h>
+
+#include "model/c_token.h"
+#include "model/loader.h"
+
+struct scan {
+    struct loader *loader;
+    const struct variant *variant;
+    struct hasher *hasher;
+    ARRAY(const struct snapshot_file *) files; /* the source, then the headers as they are found */
+    bool computed;                             /* some include's name comes from a macro */
+};
+
+static void add_header(struct scan *scan, const struct snapshot_file *file)
+{
+    for (size_t i = 0; i < scan->files.count; i++)
+        if (scan->files.items[i] == file)
+            return;
+    ARRAY_PUSH(scan->files, file);
+}
+
+/* A name that is only a `guess` may belong to a file that is no header at all. */
+static int follow(struct scan *scan, const struct snapshot_file *from, struct bytes spelling,
+                  bool guess)
+{
+    struct loader *loader = scan->loader;
+    const struct variant *variant = scan->variant;
+    struct arena *arena = &loader->scratch;
+    const char *name = arena_substring(arena, spelling.data, spelling.size);
+    for (size_t place = 0; *name && place < 2 + variant->folder_count; place++) {
+        struct location folder =
+            place < 2
+                ? location_folder(arena, loader_location(loader, place ? variant->source : from))
+                : (struct location){variant->folders[place - 2], variant->folders[place - 2]};
+        struct location location = location_join(arena, folder, name);
+        if (!loader_has_text(loader, location))
+            continue;
+        const struct snapshot_file *file = loader_take(loader, location, false);
+        if (!file && !guess)
+            return error_context(loader->error, "included from %s", from->path);
+        if (!file || file == &loader->problem->snapshot.files[0])
+            continue;
+        /* Not its path, so that the project can move. */
+        hasher_string(scan->hasher, "include", name);
+        hasher_integer(scan->hasher, "place", (int64_t)place);
+        hasher_digest(scan->hasher, "header", file->digest);
+        add_header(scan, file);
+    }
+    return 0;
+}
+
+/* What lies between the "" or <> that the text starts with; data is NULL if there are none. */
+static struct bytes delimited(const char *text)
+{
+    if (*text != '"' && *text != '<')
+        return (struct bytes){0};
+    size_t length = strcspn(text + 1, *text == '"' ? "\"\n" : ">\n");
+    return (struct bytes){text + 1, length};
+}
+
+static int scan_includes(struct scan *scan, const struct snapshot_file *file)
+{
+    for (struct c_token token = c_token_first(file->content.data); token.kind != C_END;
+         token = c_token_next(token)) {
+        if (!c_token_is(token, "__has_include") && !(token.starts_line && c_token_is(token, "#")))
+            continue;
+        struct c_token word = c_token_next(token);
+        if (!c_token_is(word, "include") && !c_token_is(word, "include_next") &&
+            !c_token_is(word, "("))
+            continue;
+        struct bytes name = delimited(c_token_next(word).text.data);
+        if (!name.data)
+            scan->computed = true;
+        else if (follow(scan, file, name, false) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static void guess_from_text(struct scan *scan, const struct snapshot_file *file, const char *text)
+{
+    struct bytes name = delimited(text);
+    follow(scan, file, name.data ? name : (struct bytes){text, strlen(text)}, true);
+}
+
+/* The value of an option such as -DHEADER="x.h" or --pre-include=x.h. */
+static const char *option_value(const char *option)
+{
+    const char *end = strpbrk(option, "= ");
+    return end ? end + 1 : option;
+}
+
+/* Whatever a macro could hold: literals, parameters' values and options' values. */
+static void guess_includes(struct scan *scan, const struct snapshot_file *file)
+{
+    const struct variant *variant = scan->variant;
+    bool in_directive = false;
+    for (struct c_token token = c_token_first(file->content.data); token.kind != C_END;
+         token = c_token_next(token)) {
+        if (token.starts_line)
+            in_directive = c_token_is(token, "#");
+        if (*token.text.data == '"' || (in_directive && *token.text.data == '<'))
+            guess_from_text(scan, file, token.text.data);
+    }
+    for (size_t i = 0; i < variant->option_count; i++)
+        guess_from_text(scan, file, option_value(variant->options[i]));
+    for (size_t i = 0; i < variant->parameter_count; i++)
+        for (size_t v = 0; v < variant->parameters[i].count; v++)
+            if (variant->parameters[i].values[v].kind == VALUE_STRING)
+                guess_from_text(scan, file, variant->parameters[i].values[v].string);
+}
+
+static void follow_forced_includes(struct scan *scan)
+{
+    const struct variant *variant = scan->variant;
+    for (size_t i = 0; i < variant->option_count; i++) {
+        const char *option = variant->options[i];
+        if (!string_starts_with(option, "-include") && !string_starts_with(option, "--pre-include"))
+            continue;
+        bool apart = option_value(option) == option && i + 1 < variant->option_count;
+        guess_from_text(scan, variant->source,
+                        apart ? variant->options[i + 1] : option_value(option));
+    }
+}
+
+int loader_find_headers(struct loader *loader, struct variant *variant, struct hasher *hasher)
+{
+    struct scan scan = {.loader = loader, .variant = variant, .hasher = hasher};
+    ARRAY_PUSH(scan.files, variant->source);
+    follow_forced_includes(&scan);
+    int result = 0;
+    for (size_t scanned = 0, guessed = 0; result == 0;) {
+        if (scanned < scan.files.count)
+            result = scan_includes(&scan, scan.files.items[scanned++]);
+        else if (scan.computed && guessed < scan.files.count)
+            guess_includes(&scan, scan.files.items[guessed++]);
+        else
+            break;
+    }
+    variant->header_count = scan.files.count - 1;
+    variant->headers = arena_copy(loader->arena, scan.files.items + 1, variant->header_count,
+                                  sizeof *variant->headers);
+    free(scan.files.items);
+    return result;
+}

@@ -1,0 +1,216 @@
+/* A native file's variants and reference. */
+#include <string.h>
+#include <strings.h>
+
+#include "model/loader.h"
+
+/* A variant has all of these keys, a reference the first REFERENCE_KEYS, and a launch the first
+ * LAUNCH_KEYS. */
+static const char *const keys[] = {"entry",     "block",       "grid",        "shared_bytes",
+                                   "arguments", "description", "language",    "source",
+                                   "options",   "include",     "symbols",     "launches",
+                                   "name",      "parameters",  "constraints", "defaults"};
+enum { STEP_KEYS = 5, LAUNCH_KEYS = 6, REFERENCE_KEYS = 13 };
+
+static int read_language(struct loader *loader, const struct json *node)
+{
+    static const struct {
+        const char *ending;
+        enum language language;
+    } endings[] = {{".c", LANGUAGE_C},          {".cu", LANGUAGE_CUDA},   {".cuh", LANGUAGE_CUDA},
+                   {".hip", LANGUAGE_HIP},      {".cl", LANGUAGE_OPENCL}, {".hlsl", LANGUAGE_HLSL},
+                   {".opencl", LANGUAGE_OPENCL}};
+    const struct json *given = loader_optional(node, "language");
+    if (given)
+        return loader_choice(loader, given, WORDS(language_names));
+    const struct json *source = loader_optional(node, "source");
+    const char *ending = source && source->string ? strrchr(source->string, '.') : NULL;
+    for (size_t i = 0; ending && i < COUNT_OF(endings); i++)
+        if (strcasecmp(ending, endings[i].ending) == 0)
+            return (int)endings[i].language;
+    if (!source && loader->depth == PROBLEM_SPACES)
+        return LANGUAGE_C;
+    if (!source)
+        return loader_fail(loader, node, "the key 'source' is missing");
+    return loader_fail(loader, node, "give a 'language': the source's ending does not tell it");
+}
+
+static int read_defaults(struct loader *loader, const struct json *node, struct variant *variant)
+{
+    struct expr_scope scope = loader_variant_scope(loader, variant);
+    struct words names = {scope.names + scope.count - variant->parameter_count,
+                          variant->parameter_count};
+    if (loader_keys(loader, node, names) < 0)
+        return -1;
+    struct config *defaults = &variant->defaults;
+    defaults->settings = arena_new(loader->arena, node->count, sizeof *defaults->settings);
+    for (size_t i = 0; i < variant->parameter_count; i++) {
+        const struct parameter *parameter = &variant->parameters[i];
+        const struct json *member = json_member(node, parameter->name);
+        if (!member)
+            continue;
+        const struct value *value = loader_find_value(loader, parameter, member);
+        if (!value)
+            return loader_fail(loader, member, "%s is not among the values of '%s'",
+                               member->string ? member->string : "this", parameter->name);
+        defaults->settings[defaults->count++] = (struct setting){parameter->name, *value};
+    }
+    return 0;
+}
+
+static int read_space(struct loader *loader, const struct json *node, struct variant *variant)
+{
+    const struct json *parameters = loader_optional(node, "parameters");
+    if (parameters && loader_kind(loader, parameters, JSON_OBJECT) < 0)
+        return -1;
+    size_t count = parameters ? parameters->count : 0;
+    variant->parameters = arena_new(loader->arena, count, sizeof *variant->parameters);
+    for (size_t i = 0; i < count; i++) {
+        const struct json *member = &parameters->items[i];
+        if (loader_add_parameter(loader, variant, member, member->key, member) < 0)
+            return -1;
+    }
+    struct expr_scope scope = loader_variant_scope(loader, variant);
+    struct nodes list = loader_list(loader_optional(node, "constraints"));
+    variant->constraint_count = list.count;
+    variant->constraints = arena_new(loader->arena, list.count, sizeof *variant->constraints);
+    for (size_t i = 0; i < list.count; i++)
+        if (!(variant->constraints[i] = loader_expr(loader, &list.items[i], scope)))
+            return -1;
+    const struct json *defaults = loader_optional(node, "defaults");
+    return defaults ? read_defaults(loader, defaults, variant) : 0;
+}
+
+/* The index of the argument that the node names; else -1. */
+static int read_argument_name(struct loader *loader, const struct json *node)
+{
+    const struct problem *problem = loader->problem;
+    if (loader_kind(loader, node, JSON_STRING) < 0)
+        return -1;
+    int index = argument_index(problem, node->string);
+    if (index >= 0)
+        return index;
+    const char **names = arena_new(&loader->scratch, problem->argument_count, sizeof *names);
+    for (size_t i = 0; i < problem->argument_count; i++)
+        names[i] = problem->arguments[i].name;
+    loader_unknown(loader, node, "argument", node->string,
+                   (struct words){names, problem->argument_count});
+    return -1;
+}
+
+static int read_passed(struct loader *loader, const struct json *node, struct step *step)
+{
+    struct nodes names = loader_list(node);
+    step->argument_count = node ? names.count : loader->problem->argument_count;
+    step->arguments = arena_new(loader->arena, step->argument_count, sizeof *step->arguments);
+    for (size_t i = 0; i < step->argument_count; i++) {
+        int index = node ? read_argument_name(loader, &names.items[i]) : (int)i;
+        if (index < 0)
+            return -1;
+        step->arguments[i] = (uint32_t)index;
+    }
+    return 0;
+}
+
+static int read_extents(struct loader *loader, const struct json *node, struct expr_scope scope,
+                        const struct expr *extents[3])
+{
+    if (!node)
+        return -1;
+    struct nodes list = loader_list(node);
+    if (list.count < 1 || list.count > 3)
+        return loader_fail(loader, node, "expected 1 to 3 dimensions, not %zu", list.count);
+    for (size_t i = 0; i < list.count; i++)
+        if (!(extents[i] = loader_expr(loader, &list.items[i], scope)))
+            return -1;
+    return 0;
+}
+
+static int read_step(struct loader *loader, const struct json *node, const struct variant *variant,
+                     struct step *step)
+{
+    static const char *const gpu_keys[] = {"block", "grid", "shared_bytes"};
+    step->entry = loader_string(loader, loader_required(loader, node, "entry"));
+    if (!step->entry || read_passed(loader, loader_optional(node, "arguments"), step) < 0)
+        return -1;
+    if (variant->language == LANGUAGE_C) {
+        for (size_t i = 0; i < COUNT_OF(gpu_keys); i++)
+            if (loader_optional(node, gpu_keys[i]))
+                return loader_fail(loader, json_member(node, gpu_keys[i]),
+                                   "a c entry is a plain function, and has no '%s'", gpu_keys[i]);
+        return 0;
+    }
+    struct expr_scope scope = loader_variant_scope(loader, variant);
+    const struct json *shared = loader_optional(node, "shared_bytes");
+    if (shared && !(step->shared_bytes = loader_expr(loader, shared, scope)))
+        return -1;
+    if (read_extents(loader, loader_required(loader, node, "block"), scope, step->block) < 0)
+        return -1;
+    return read_extents(loader, loader_required(loader, node, "grid"), scope, step->grid);
+}
+
+static int read_steps(struct loader *loader, const struct json *node, struct variant *variant)
+{
+    const struct json *launches = loader_optional(node, "launches");
+    for (size_t i = 0; launches && i < STEP_KEYS; i++)
+        if (loader_optional(node, keys[i]))
+            return loader_fail(loader, json_member(node, keys[i]),
+                               "with 'launches', this belongs in each launch");
+    struct nodes list = loader_list(launches ? launches : node);
+    if (list.count == 0)
+        return loader_fail(loader, launches, "expected at least one launch");
+    variant->step_count = list.count;
+    variant->steps = arena_new(loader->arena, list.count, sizeof *variant->steps);
+    for (size_t i = 0; i < list.count; i++)
+        if ((launches &&
+             loader_keys(loader, &list.items[i], (struct words){keys, LAUNCH_KEYS}) < 0) ||
+            read_step(loader, &list.items[i], variant, &variant->steps[i]) < 0)
+            return -1;
+    return 0;
+}
+
+static int read_symbols(struct loader *loader, const struct json *node, struct variant *variant)
+{
+    if (loader_kind(loader, node, JSON_OBJECT) < 0)
+        return -1;
+    if (node->count && variant->language != LANGUAGE_CUDA && variant->language != LANGUAGE_HIP)
+        return loader_fail(loader, node, "only cuda and hip have constant-memory symbols");
+    variant->symbol_count = node->count;
+    variant->symbols = arena_new(loader->arena, node->count, sizeof *variant->symbols);
+    for (size_t i = 0; i < node->count; i++) {
+        const struct json *member = &node->items[i];
+        int index = read_argument_name(loader, member);
+        if (index < 0)
+            return -1;
+        const struct argument *argument = &loader->problem->arguments[index];
+        if (!argument->count || argument->access != ACCESS_IN)
+            return loader_fail(loader, member, "'%s' is not an input buffer", argument->name);
+        variant->symbols[i] =
+            (struct symbol){arena_string(loader->arena, member->key), (uint32_t)index};
+    }
+    return 0;
+}
+
+int native_read_variant(struct loader *loader, const struct json *node, bool is_reference,
+                        struct variant *variant)
+{
+    struct words known = {keys, is_reference ? REFERENCE_KEYS : COUNT_OF(keys)};
+    int language = loader_keys(loader, node, known) < 0 ? -1 : read_language(loader, node);
+    if (language < 0)
+        return -1;
+    variant->language = language;
+    const struct json *name = loader_optional(node, "name");
+    variant->name = is_reference ? "reference" : language_names[language];
+    if ((name && !(variant->name = loader_string(loader, name))) ||
+        read_space(loader, node, variant) < 0)
+        return -1;
+    if (loader->depth == PROBLEM_SPACES)
+        return 0;
+    const struct json *symbols = loader_optional(node, "symbols");
+    if (read_steps(loader, node, variant) < 0 ||
+        (symbols && read_symbols(loader, symbols, variant) < 0) ||
+        loader_options(loader, variant, loader_optional(node, "options"),
+                       loader_optional(node, "include")) < 0)
+        return -1;
+    return loader_finish_variant(loader, variant, loader_required(loader, node, "source"));
+}

@@ -1,0 +1,116 @@
+#include "model/problem.h"
+
+#include <string.h>
+
+#include "base/file.h"
+#include "model/loader.h"
+
+const char *const access_names[ACCESS_COUNT] = {"in", "out", "inout", "scratch"};
+const char *const cache_policy_names[CACHE_POLICY_COUNT] = {"auto", "cold", "warm"};
+
+bool argument_is_output(const struct argument *argument)
+{
+    return argument->count && (argument->access == ACCESS_OUT || argument->access == ACCESS_INOUT);
+}
+
+int argument_index(const struct problem *problem, const char *name)
+{
+    for (size_t i = 0; i < problem->argument_count; i++)
+        if (strcmp(problem->arguments[i].name, name) == 0)
+            return (int)i;
+    return -1;
+}
+
+bool problem_has_reference(const struct problem *problem)
+{
+    for (size_t i = 0; i < problem->argument_count; i++)
+        if (problem->arguments[i].expected)
+            return true;
+    return problem->reference != NULL;
+}
+
+int loader_check_argument(struct loader *loader, const struct json *node,
+                          const struct argument *argument)
+{
+    for (size_t i = 0; i < loader->problem->size_count; i++) {
+        struct config size = loader->problem->sizes[i];
+        struct operand operand;
+        const struct value *slots = size_slots(&loader->scratch, size);
+        if (operand_resolve(argument, slots, &operand, loader->error) == 0)
+            continue;
+        if (size.count)
+            error_format_context(loader->error, "at %s", config_string(&loader->scratch, size));
+        return loader_context(loader, node);
+    }
+    return 0;
+}
+
+static struct loader loader_begin(enum problem_depth depth, struct error *error)
+{
+    struct problem *problem = memory_new(1, sizeof *problem);
+    return (struct loader){
+        .problem = problem, .arena = &problem->arena, .error = error, .depth = depth};
+}
+
+static int read_document(struct loader *loader)
+{
+    struct problem *problem = loader->problem;
+    const struct snapshot_file *file = &problem->snapshot.files[0];
+    const char *name = path_basename(file->path), *dot = strrchr(name, '.');
+    problem->name = arena_substring(loader->arena, name,
+                                    dot && dot > name ? (size_t)(dot - name) : strlen(name));
+    problem->size_count = 1;
+    problem->sizes = arena_new(loader->arena, 1, sizeof *problem->sizes);
+
+    const struct json *root =
+        json_parse(&loader->scratch, file->content, problem->path, loader->error);
+    if (loader_kind(loader, root, JSON_OBJECT) < 0)
+        return -1;
+    bool is_t1 = !json_member(root, "lode") && (json_member(root, "ConfigurationSpace") ||
+                                                json_member(root, "KernelSpecification"));
+    return is_t1 ? t1_read(loader, root) : native_read(loader, root);
+}
+
+static struct problem *loader_end(struct loader *loader, bool loaded)
+{
+    struct problem *problem = loader->problem;
+    problem->note_count = loader->notes.count;
+    problem->notes =
+        arena_copy(loader->arena, loader->notes.items, loader->notes.count, sizeof *problem->notes);
+    free(loader->notes.items);
+    map_free(&loader->files[false]);
+    map_free(&loader->files[true]);
+    arena_free(&loader->scratch);
+    if (loaded)
+        return problem;
+    problem_free(problem);
+    return NULL;
+}
+
+struct problem *problem_load(const char *path, enum problem_depth depth, struct error *error)
+{
+    struct loader loader = loader_begin(depth, error);
+    loader.problem->path = arena_string(loader.arena, path);
+    bool loaded = loader_read_problem(&loader, path) == 0 && read_document(&loader) == 0;
+    return loader_end(&loader, loaded);
+}
+
+struct problem *problem_from_snapshot(struct snapshot snapshot, struct error *error)
+{
+    if (snapshot.count == 0) {
+        error_format(error, ERROR_INPUT, "the snapshot holds no problem file");
+        return NULL;
+    }
+    struct loader loader = loader_begin(PROBLEM_WHOLE, error);
+    loader_open_snapshot(&loader, snapshot);
+    loader.problem->path = loader.problem->snapshot.files[0].path;
+    return loader_end(&loader, read_document(&loader) == 0);
+}
+
+void problem_free(struct problem *problem)
+{
+    if (!problem)
+        return;
+    arena_free(&problem->arena);
+    free(problem);
+}
