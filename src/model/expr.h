@@ -17,6 +17,8 @@ const struct expr *expr_compile(struct arena *arena, const char *text, struct ex
                                 struct error *error);
 const char *expr_text(const struct expr *expr);
 bool expr_uses_slot(const struct expr *expr, size_t slot);
+/* The number of operators and operands: a measure of what evaluating costs. */
+size_t expr_size(const struct expr *expr);
 
 /* Each fails where Python would raise, and where the result is of the wrong shape. Evaluating is
  * thread-safe, and reads only the slots that the expression uses. `error` may be NULL, which makes

@@ -211,3 +211,8 @@ bool expr_uses_slot(const struct expr *expr, size_t slot)
 {
     return slot < expr->slot_count && expr->uses_slot[slot];
 }
+
+size_t expr_size(const struct expr *expr)
+{
+    return (size_t)expr->root.size + 1;
+}
