@@ -1,0 +1,110 @@
+"""Runs lode as a user would, and reads back what it did."""
+
+import argparse
+import json
+import os
+import re
+import subprocess
+import time
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import h5py
+
+ROOT = Path(__file__).resolve().parent.parent
+KERNELS = ROOT / "kernels"
+
+Json = dict[str, Any]
+Config = dict[str, int]
+
+
+@dataclass(frozen=True)
+class Run:
+    wall_s: float  # of the whole process, the launcher included
+    trials: list[Json]  # of every phase, in order of completion
+    best: Json
+    span_s: float  # from the end of the first trial to the end of the last
+
+    @property
+    def search(self) -> list[Json]:
+        return [trial for trial in self.trials if trial["phase"] == "search"]
+
+    def total(self, key: str) -> float:
+        return float(sum(trial[key] or 0 for trial in self.trials))
+
+    def summary(self) -> str:
+        statuses = Counter(trial["status"] for trial in self.search)
+        compiled = sum(bool(trial["compile_s"]) for trial in self.search)
+        return (
+            f"{self.wall_s:.2f} s wall; {dict(statuses)}; {compiled} compiled in "
+            f"{self.total('compile_s'):.1f} s; executor {self.total('run_s'):.2f} s, "
+            f"kernels {self.total('kernel_s'):.2f} s"
+        )
+
+
+@dataclass(frozen=True)
+class Lode:
+    program: Path
+    folder: Path  # for problems, runs and the compile cache
+
+    def output(self, *arguments: str | Path) -> str:
+        return subprocess.check_output([self.program, *arguments], text=True)
+
+    def write_problem(self, name: str, problem: Json) -> Path:
+        path = self.folder / f"{name}.json"
+        path.write_text(json.dumps(problem, indent=2))
+        return path
+
+    def tune(self, name: str, problem: Path, *options: str) -> Run:
+        """Tunes with one coordinator and one worker."""
+        run = self.folder / f"{name}.h5"
+        command: list[str | Path] = ["mpirun", "-n", "2", self.program, "tune", problem, "-o", run]
+        command += ["--compile-cache", self.folder / "cache", *options]
+        environment = os.environ | {
+            "OMPI_ALLOW_RUN_AS_ROOT": "1",
+            "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+            "HWLOC_COMPONENTS": "-opencl",
+        }
+        start = time.perf_counter()
+        subprocess.run(command, env=environment, stdout=subprocess.DEVNULL, check=True)
+        wall_s = time.perf_counter() - start
+        lines = self.output("export", run, "--format", "jsonl").splitlines()
+        best = json.loads(self.output("best", run, "--json"))["best"][0]
+        with h5py.File(run) as file:
+            finished = file["trials/finished"][:]
+        return Run(wall_s, [json.loads(line) for line in lines], best, finished[-1] - finished[0])
+
+
+def argument_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--lode", type=Path, default=ROOT / "build" / "lode", help="the program")
+    parser.add_argument(
+        "--keep", type=Path, metavar="DIR", help="a new folder in which to leave the runs"
+    )
+    return parser
+
+
+def open_lode(arguments: argparse.Namespace, scratch: str) -> Lode:
+    """The folder is always new, so that nothing is resumed and the compile cache starts cold."""
+    folder = Path(scratch)
+    if arguments.keep:
+        folder = arguments.keep.resolve()
+        folder.mkdir(parents=True)
+    return Lode(arguments.lode.resolve(), folder)
+
+
+def bundled_problem(kernel: str) -> Json:
+    """A bundled CUDA problem, with absolute paths so that it can be written elsewhere."""
+    folder = KERNELS / kernel
+    problem: Json = json.loads(re.sub(r"(?m)^\s*//.*$", "", (folder / "cuda.json").read_text()))
+    for code in [problem["reference"], *problem["variants"]]:
+        code["source"] = str(folder / code["source"])
+    return problem
+
+
+def say(line: str) -> None:
+    print(line, flush=True)
