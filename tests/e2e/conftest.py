@@ -1,0 +1,43 @@
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support import Lode  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def environment(tmp_path_factory):
+    """Tests share a compile cache, and leave nothing outside pytest's folder."""
+    return os.environ | {
+        "LODE_CACHE": str(tmp_path_factory.mktemp("cache")),
+        "POCL_CACHE_DIR": str(tmp_path_factory.mktemp("pocl")),
+        "TMPDIR": str(tmp_path_factory.mktemp("tmp")),
+        # A sanitizer's finding must not pass for status 1, and CUDA maps the shadow gap.
+        "ASAN_OPTIONS": "exitcode=99:protect_shadow_gap=0",
+        "UBSAN_OPTIONS": "exitcode=99:print_stacktrace=1",
+    }
+
+
+@pytest.fixture
+def lode(tmp_path, environment):
+    program = Lode(tmp_path, environment)
+    yield program
+    program.close()
+
+
+@pytest.fixture(scope="session")
+def backends(tmp_path_factory, environment):
+    (rank,) = Lode(tmp_path_factory.mktemp("devices"), environment).json("devices")["ranks"]
+    return {device["backend"] for device in rank["devices"]}
+
+
+@pytest.fixture(autouse=True)
+def skip_without_device(request):
+    """A test needs a device if it is marked with one, or if its `language` parameter names one."""
+    parameters = getattr(getattr(request.node, "callspec", None), "params", {})
+    for marker, backend in [("gpu", "cuda"), ("opencl", "opencl")]:
+        needed = request.node.get_closest_marker(marker) or parameters.get("language") == backend
+        if needed and backend not in request.getfixturevalue("backends"):
+            pytest.skip(f"needs a device for {backend}, and lode finds none")

@@ -1,0 +1,236 @@
+"""Runs the built program as a user would, and writes small problems for it."""
+
+import contextlib
+import json
+import os
+import re
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("LODE_BUILD", ROOT / "build")).resolve()
+PROGRAM = BUILD / "lode"
+KERNELS = ROOT / "kernels"
+CASES = ROOT / "tests" / "cases"
+RUN = "run.h5"
+PATIENCE_S = 240  # only ends a test that would otherwise hang
+
+ANY_LANGUAGE = ["c", "opencl", pytest.param("cuda", marks=pytest.mark.gpu)]
+GRID_LANGUAGES = ANY_LANGUAGE[1:]
+
+# Each computes y = 3 x + 1, with any launch shape.
+AFFINE = {
+    "c": """
+void affine(int n, const float *x, float *y)
+{
+    /* PROLOGUE */
+    for (int i = 0; i < n; i++)
+        y[i] = 3.0f * x[i] + 1.0f;
+}
+""",
+    "opencl": """
+__kernel void affine(int n, __global const float *x, __global float *y)
+{
+    /* PROLOGUE */
+    for (int i = get_global_id(0); i < n; i += get_global_size(0))
+        y[i] = 3.0f * x[i] + 1.0f;
+}
+""",
+    "cuda": """
+__global__ void affine(int n, const float *x, float *y)
+{
+    /* PROLOGUE */
+    for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x)
+        y[i] = 3.0f * x[i] + 1.0f;
+}
+""",
+}
+SUFFIXES = {"c": "c", "opencl": "cl", "cuda": "cu"}
+
+
+def affine_source(language="c", preamble="", prologue="(void)(P);"):
+    return preamble + "\n" + AFFINE[language].replace("/* PROLOGUE */", prologue)
+
+
+def affine_problem(language="c", **variant):
+    """A problem for `Lode.write_problem`. Keywords replace keys of its variant."""
+    launch = {} if language == "c" else {"block": [32], "grid": ["ceil(n / 32)"]}
+    return {
+        "lode": 1,
+        "name": "affine",
+        "sizes": [{"n": 1009}],
+        "arguments": [
+            {"name": "n", "type": "int32", "value": "n"},
+            {"name": "x", "type": "float32", "count": "n", "access": "in"},
+            {"name": "y", "type": "float32", "count": "n", "access": "out"},
+        ],
+        "reference": {"language": "c", "source": "reference.c", "entry": "affine"},
+        "variants": [
+            {
+                "name": "plain",
+                "language": language,
+                "source": f"kernel.{SUFFIXES[language]}",
+                "entry": "affine",
+                "parameters": {"P": [0, 1, 2]},
+                **launch,
+                **variant,
+            }
+        ],
+    }
+
+
+def bundled_problem(kernel, language):
+    """With absolute paths, so that it can be written elsewhere."""
+    folder = KERNELS / kernel
+    problem = json.loads(re.sub(r"(?m)^\s*//.*$", "", (folder / f"{language}.json").read_text()))
+    for code in [problem["reference"], *problem["variants"]]:
+        code["source"] = str(folder / code["source"])
+    return problem
+
+
+def mpirun(ranks):
+    settings = {
+        "pml": "ob1",
+        "btl": "self,tcp",
+        "btl_tcp_if_include": "lo",
+        "oob_tcp_if_include": "lo",
+    }
+    options = [word for name, value in settings.items() for word in ("--mca", name, value)]
+    # Open MPI never frees much of what it allocates.
+    environment = ["env", "LSAN_OPTIONS=detect_leaks=0", "HWLOC_COMPONENTS=-opencl"]
+    launcher = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", str(ranks)]
+    return environment + launcher + options
+
+
+def unshare(flags, *probe):
+    """A prefix that runs a command in new namespaces; skips the test where that is forbidden."""
+    prefix = ["unshare", flags]
+    try:
+        subprocess.run([*prefix, *(probe or ["true"])], check=True, capture_output=True)
+    except (OSError, subprocess.CalledProcessError):
+        pytest.skip(f"`unshare {flags}` is not allowed here")
+    return prefix
+
+
+def statuses(trials, parameter="P"):
+    found = {trial["config"][parameter]: trial["status"] for trial in trials}
+    assert len(found) == len(trials), "a configuration was tried twice"
+    return found
+
+
+def distinct_work(trials):
+    return {json.dumps([t["variant"], t["size"], t["config"]], sort_keys=True) for t in trials}
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + PATIENCE_S
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+    return result
+
+
+class Job:
+    """A command in its own process group. Its output goes to files, which no orphan can block."""
+
+    def __init__(self, command, folder, environment):
+        with contextlib.ExitStack() as stack:
+            self.files = [stack.enter_context(tempfile.TemporaryFile("w+")) for _ in range(2)]
+            self.process = subprocess.Popen(
+                [str(word) for word in command],
+                cwd=folder,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=self.files[0],
+                stderr=self.files[1],
+                start_new_session=True,
+            )
+            stack.pop_all()
+
+    @property
+    def running(self):
+        return self.process.poll() is None
+
+    def finish(self, status=0):
+        """Waits, and checks the exit status against a number or a tuple; None allows any."""
+        self.status = self.process.wait(PATIENCE_S)
+        for file in self.files:
+            file.seek(0)
+        self.stdout, self.stderr = (file.read() for file in self.files)
+        self.close()
+        allowed = status if isinstance(status, tuple) else (status,)
+        assert status is None or self.status in allowed, (
+            f"{' '.join(self.process.args)} gave {self.status}, not {status}:\n{self.stderr}"
+        )
+        return self
+
+    def close(self):
+        if self.running:
+            os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.wait()
+        for file in self.files:
+            file.close()
+
+
+class Lode:
+    """The program, with a working folder. Problems default to problem.json and runs to run.h5."""
+
+    def __init__(self, folder, environment):
+        self.folder = folder
+        self.environment = dict(environment)
+        self.jobs = []
+
+    def start(self, *arguments, prefix=()):
+        self.jobs.append(Job([*prefix, PROGRAM, *arguments], self.folder, self.environment))
+        return self.jobs[-1]
+
+    def __call__(self, *arguments, status=0, prefix=()):
+        return self.start(*arguments, prefix=prefix).finish(status)
+
+    def json(self, *arguments):
+        return json.loads(self(*arguments, "--json").stdout)
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(content if isinstance(content, str) else json.dumps(content, indent=1))
+        return path
+
+    def write_problem(self, problem, source=None, reference=None):
+        """The sources default to those of `affine_problem`."""
+        variant = problem["variants"][0]
+        self.write(variant["source"], source or affine_source(variant["language"]))
+        self.write("reference.c", reference or (CASES / "faults" / "reference.c").read_text())
+        self.write("problem.json", problem)
+
+    def start_tuning(self, *options, problem="problem.json", run=RUN, prefix=()):
+        return self.start("tune", problem, "-o", run, *options, prefix=prefix)
+
+    def tune(self, *options, status=0, **keywords):
+        return self.start_tuning(*options, **keywords).finish(status)
+
+    def trials(self, run=RUN):
+        lines = self("export", run, "--format", "jsonl").stdout.splitlines()
+        return [json.loads(line) for line in lines]
+
+    def trials_so_far(self, run=RUN):
+        """Also for a job that may not have begun its run yet."""
+        job = self("export", run, "--format", "jsonl", status=(0, 2))
+        return [json.loads(line) for line in job.stdout.splitlines()]
+
+    def searched(self, run=RUN):
+        """The search trials that are not stale."""
+        return [t for t in self.trials(run) if t["phase"] == "search" and not t["stale"]]
+
+    def best(self, run=RUN):
+        (winner,) = self.json("best", run)["best"]
+        return winner
+
+    def close(self):
+        for job in self.jobs:
+            job.close()
