@@ -24,7 +24,7 @@ class PeerTrial:
     ignored_failure: bool  # it cannot launch, yet Kernel Tuner reported a time
 
 
-@dataclass
+@dataclass(eq=False)  # Kernel Tuner hashes it
 class ListedStrategy:
     """A Kernel Tuner strategy that measures the given configurations, in order."""
 
