@@ -71,6 +71,8 @@ struct run {
 
 /* Reads a finished, live or killed run, and writes nothing. Rows refer only to rows that exist. */
 struct run *run_read(const char *path, struct error *error);
+/* True if writing to `other` would damage the run at `path`: it is the file or its journal. */
+bool run_owns_file(const char *path, const char *other);
 struct run *run_create(void);
 void run_free(struct run *run);
 
@@ -84,3 +86,9 @@ uint32_t run_add_trial(struct run *run, const struct trial_row *row);
 
 /* By a unique prefix of its id; else NULL with ERROR_INPUT. */
 const struct trial_row *run_find_trial(const struct run *run, const char *id, struct error *error);
+
+struct trial_id_text {
+    char text[17];
+};
+
+struct trial_id_text trial_id_format(uint64_t id);
