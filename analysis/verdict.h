@@ -13,8 +13,10 @@ struct verdict {
     struct interval time_ms;          /* at 95% */
     struct interval speedup; /* NaN without a baseline; the bounds are NaN unless confirmed */
     size_t tie_count;
-    const struct trial_row **ties;     /* finalists within noise of the winner */
-    size_t trial_counts[STATUS_COUNT]; /* of the search phase */
+    const struct trial_row **ties;           /* finalists within noise of the winner */
+    size_t trial_counts[STATUS_COUNT];       /* of the search phase */
+    const struct trial_row *failed_baseline; /* why there is no baseline, if it was tried */
+    const struct trial_row *failure; /* without a winner: one of the commonest kind, if any */
 };
 
 struct verdicts {
@@ -22,6 +24,8 @@ struct verdicts {
     struct verdict *items;
 };
 
+/* For each study, whether a later one has superseded it, or its contest's workload has changed. */
+const bool *studies_stale(struct arena *arena, const struct run *run);
 /* Stale studies take no part. The result points into the run and the arena. */
 struct verdicts verdicts_of(struct arena *arena, const struct run *run);
 /* What `lode best` prints; `lode tune` ends with the same. */

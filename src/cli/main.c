@@ -1,5 +1,6 @@
 /* Finds the command, runs it, and makes sure that its output arrived. */
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -76,8 +77,16 @@ static int dispatch(int argc, char **argv)
     return command->run(command, 2, help_words);
 }
 
+static void do_nothing(int signal_number)
+{
+    (void)signal_number;
+}
+
 int main(int argc, char **argv)
 {
+    /* A limit on file size then fails a write, as a full disk does. Children would inherit
+     * SIG_IGN, but not a handler. */
+    sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = do_nothing}, NULL);
     int status = dispatch(argc, argv);
     errno = 0;
     if (fflush(stdout) == 0 && !ferror(stdout))

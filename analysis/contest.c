@@ -1,0 +1,95 @@
+#include "analysis/contest.h"
+
+#include "analysis/verdict.h"
+#include "base/map.h"
+
+static struct hasher begin_key(const struct run *run, const struct study_row *study)
+{
+    struct hasher hasher = hasher_begin("contest/1");
+    hasher_string(&hasher, "problem", run->problems.items[study->problem].name);
+    hasher_digest(&hasher, "size", config_identity(study->size));
+    hasher_integer(&hasher, "cache_policy", study->cache_policy);
+    return hasher;
+}
+
+/* Studies with this key supersede one another. */
+static struct digest succession_key(const struct run *run, const struct study_row *study)
+{
+    struct hasher hasher = begin_key(run, study);
+    hasher_string(&hasher, "variant", study->variant);
+    hasher_string(&hasher, "device", study->device);
+    return hasher_end(&hasher);
+}
+
+static struct digest contest_key(const struct run *run, const struct study_row *study)
+{
+    struct hasher hasher = begin_key(run, study);
+    hasher_digest(&hasher, "device_class", study->device_class);
+    return hasher_end(&hasher);
+}
+
+/* For each study, the one with the same key that was opened last. Given `successors`, superseded
+ * studies take no part, and get CONTEST_NONE. */
+static size_t *find_latest(struct arena *arena, const struct run *run, const size_t *opened,
+                           struct digest (*key_of)(const struct run *, const struct study_row *),
+                           const size_t *successors)
+{
+    size_t count = run->studies.count;
+    size_t *latest = arena_new(arena, count, sizeof *latest);
+    struct digest *keys = memory_new(count, sizeof *keys);
+    struct map by_key = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (successors && successors[i] != i) {
+            latest[i] = CONTEST_NONE;
+            continue;
+        }
+        bool added;
+        keys[i] = key_of(run, &run->studies.items[i]);
+        struct map_entry *entry = map_entry(&by_key, &keys[i], sizeof keys[i], &added);
+        if (added || opened[i] >= opened[entry->value])
+            entry->value = i;
+    }
+    for (size_t i = 0; i < count; i++)
+        if (latest[i] != CONTEST_NONE)
+            latest[i] = map_entry(&by_key, &keys[i], sizeof keys[i], NULL)->value;
+    map_free(&by_key);
+    free(keys);
+    return latest;
+}
+
+struct contests contests_of(struct arena *arena, const struct run *run)
+{
+    size_t count = run->studies.count;
+    const struct study_row *studies = run->studies.items;
+    struct arena scratch = {0};
+    size_t *opened = arena_new(&scratch, count, sizeof *opened); /* 0 if never */
+    for (size_t i = 0; i < run->openings.count; i++)
+        opened[run->openings.items[i].study] = i + 1;
+    const size_t *successors = find_latest(&scratch, run, opened, succession_key, NULL);
+    const size_t *leaders = find_latest(&scratch, run, opened, contest_key, successors);
+
+    struct contests contests = {.of_study = arena_new(arena, count, sizeof *contests.of_study)};
+    size_t *numbers = arena_new(&scratch, count, sizeof *numbers); /* by leader, from 1 */
+    for (size_t i = 0; i < count; i++) {
+        size_t leader = leaders[i];
+        if (leader == CONTEST_NONE ||
+            !digest_equal(studies[i].workload, studies[leader].workload)) {
+            contests.of_study[i] = CONTEST_NONE;
+            continue;
+        }
+        if (!numbers[leader])
+            numbers[leader] = ++contests.count;
+        contests.of_study[i] = numbers[leader] - 1;
+    }
+    arena_free(&scratch);
+    return contests;
+}
+
+const bool *studies_stale(struct arena *arena, const struct run *run)
+{
+    struct contests contests = contests_of(arena, run);
+    bool *stale = arena_new(arena, run->studies.count, sizeof *stale);
+    for (size_t i = 0; i < run->studies.count; i++)
+        stale[i] = contests.of_study[i] == CONTEST_NONE;
+    return stale;
+}

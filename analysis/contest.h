@@ -1,0 +1,14 @@
+/* Sorts a run's studies into contests: the current studies with the same problem name, size, device
+ * class and cache policy, and the same workload as the one among them that was opened last. */
+#pragma once
+
+#include "store/run.h"
+
+#define CONTEST_NONE SIZE_MAX
+
+struct contests {
+    size_t count;     /* numbered in the order of their first studies */
+    size_t *of_study; /* CONTEST_NONE for a stale one */
+};
+
+struct contests contests_of(struct arena *arena, const struct run *run);

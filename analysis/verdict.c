@@ -1,0 +1,254 @@
+/* A contest's winner comes from its latest confirmation round while that round still speaks for
+ * the whole contest, and otherwise from the search. */
+#include "analysis/verdict.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "analysis/contest.h"
+#include "base/map.h"
+
+static const double reported_confidence = 0.95;
+/* Calling a finalist slower takes more evidence than reporting a time, since several are tested. */
+static const double tie_confidence = 0.99;
+static const double tie_margin = 0.01;
+
+/* Trials in order of completion, which is also the order of their addresses. */
+struct trial_list {
+    ARRAY(const struct trial_row *) trials;
+};
+
+struct entries {
+    struct trial_list search, confirm;
+    const struct opening_row *opening; /* the latest that names a baseline */
+    struct map disproofs;              /* a candidate's key to its last failed confirmation */
+};
+
+static bool is_timed(const struct trial_row *trial)
+{
+    return trial->outcome.status == STATUS_OK && isfinite(trial->outcome.time_ms);
+}
+
+static struct digest candidate_key(const struct trial_row *trial)
+{
+    struct hasher hasher = hasher_begin("candidate/1");
+    hasher_integer(&hasher, "study", trial->study);
+    hasher_digest(&hasher, "config", config_identity(trial->config));
+    return hasher_end(&hasher);
+}
+
+static void note_disproofs(struct entries *entries)
+{
+    for (size_t i = 0; i < entries->confirm.trials.count; i++) {
+        const struct trial_row *trial = entries->confirm.trials.items[i];
+        if (trial->outcome.status == STATUS_OK || trial->outcome.status == STATUS_INFRASTRUCTURE)
+            continue;
+        struct digest key = candidate_key(trial);
+        map_entry(&entries->disproofs, &key, sizeof key, NULL)->value = i;
+    }
+}
+
+/* A later confirmation in which the trial's configuration failed; else NULL. */
+static const struct trial_row *find_disproof(const struct entries *entries,
+                                             const struct trial_row *trial)
+{
+    if (entries->disproofs.count == 0)
+        return NULL;
+    struct digest key = candidate_key(trial);
+    const struct map_entry *entry = map_find(&entries->disproofs, &key, sizeof key);
+    const struct trial_row *failure = entry ? entries->confirm.trials.items[entry->value] : NULL;
+    return failure && failure > trial ? failure : NULL;
+}
+
+static const struct trial_row *find_fastest(const struct entries *entries, struct trial_list list)
+{
+    const struct trial_row *best = NULL;
+    for (size_t i = 0; i < list.trials.count; i++) {
+        const struct trial_row *trial = list.trials.items[i];
+        if (is_timed(trial) && (!best || trial->outcome.time_ms < best->outcome.time_ms) &&
+            !find_disproof(entries, trial))
+            best = trial;
+    }
+    return best;
+}
+
+/* The last in the list that says something of the baseline's configuration. */
+static const struct trial_row *find_baseline(const struct entries *entries, struct trial_list list)
+{
+    for (size_t i = entries->opening ? list.trials.count : 0; i-- > 0;) {
+        const struct trial_row *trial = list.trials.items[i];
+        if (trial->study == entries->opening->study &&
+            trial->outcome.status != STATUS_INFRASTRUCTURE &&
+            config_equal(trial->config, entries->opening->baseline))
+            return trial;
+    }
+    return NULL;
+}
+
+/* The latest round; empty if a stale study took part in it, or the search has gone on since. */
+static struct trial_list standing_round(const struct entries *entries,
+                                        const struct map *stale_rounds)
+{
+    struct trial_list round = {0};
+    size_t count = entries->confirm.trials.count;
+    if (count == 0)
+        return round;
+    const struct trial_row *last = entries->confirm.trials.items[count - 1];
+    if (map_find(stale_rounds, &last->round, sizeof last->round))
+        return round;
+    for (size_t i = entries->search.trials.count;
+         i-- > 0 && entries->search.trials.items[i] > last;)
+        if (entries->search.trials.items[i]->outcome.status == STATUS_OK)
+            return round;
+    for (size_t i = 0; i < count; i++)
+        if (entries->confirm.trials.items[i]->round == last->round)
+            ARRAY_PUSH(round.trials, entries->confirm.trials.items[i]);
+    return round;
+}
+
+static struct interval plain_ratio(const struct trial_row *a, const struct trial_row *b)
+{
+    return (struct interval){a == b ? 1 : a->outcome.time_ms / b->outcome.time_ms, NAN, NAN};
+}
+
+/* For two trials of one round. */
+static struct interval paired_ratio(const struct trial_row *a, const struct trial_row *b,
+                                    double confidence)
+{
+    const struct outcome *over = &a->outcome, *under = &b->outcome;
+    size_t count =
+        over->sample_count < under->sample_count ? over->sample_count : under->sample_count;
+    if (a == b)
+        return (struct interval){1, 1, 1};
+    return count ? stats_paired_ratio(over->samples_ms, under->samples_ms, count, confidence)
+                 : plain_ratio(a, b);
+}
+
+static void find_ties(struct arena *arena, struct trial_list round, struct verdict *verdict)
+{
+    verdict->ties = arena_new(arena, round.trials.count, sizeof(const struct trial_row *));
+    for (size_t i = 0; i < round.trials.count; i++) {
+        const struct trial_row *trial = round.trials.items[i];
+        if (trial == verdict->winner || !is_timed(trial))
+            continue;
+        struct interval ratio = paired_ratio(trial, verdict->winner, tie_confidence);
+        if ((ratio.low <= 1 && ratio.high >= 1) || fabs(ratio.estimate - 1) <= tie_margin)
+            verdict->ties[verdict->tie_count++] = trial;
+    }
+}
+
+static void compare_with_baseline(const struct entries *entries, struct trial_list round,
+                                  struct verdict *verdict)
+{
+    const struct trial_row *baseline = verdict->confirmed ? find_baseline(entries, round) : NULL;
+    bool paired = baseline != NULL;
+    if (!baseline)
+        baseline = find_baseline(entries, entries->search);
+    if (!baseline)
+        return;
+    verdict->failed_baseline = is_timed(baseline) ? find_disproof(entries, baseline) : baseline;
+    if (verdict->failed_baseline)
+        return;
+    verdict->baseline = baseline;
+    if (verdict->winner)
+        verdict->speedup = paired ? paired_ratio(baseline, verdict->winner, reported_confidence)
+                                  : plain_ratio(baseline, verdict->winner);
+}
+
+/* The commonest message of the commonest status, since messages often differ in details. */
+static const struct trial_row *commonest_failure(struct trial_list list)
+{
+    size_t counts[STATUS_COUNT] = {0};
+    enum status status = STATUS_OK;
+    for (size_t i = 0; i < list.trials.count; i++) {
+        enum status seen = list.trials.items[i]->outcome.status;
+        if (seen != STATUS_OK && ++counts[seen] > counts[status])
+            status = seen;
+    }
+    const struct trial_row *commonest = NULL;
+    struct map messages = {0};
+    for (size_t i = 0, most = 0; status != STATUS_OK && i < list.trials.count; i++) {
+        const struct outcome *outcome = &list.trials.items[i]->outcome;
+        if (outcome->status == status &&
+            ++map_entry(&messages, outcome->message, strlen(outcome->message), NULL)->value >
+                most) {
+            most++;
+            commonest = list.trials.items[i];
+        }
+    }
+    map_free(&messages);
+    return commonest;
+}
+
+static void judge(struct arena *arena, const struct run *run, struct entries *entries,
+                  const struct map *stale_rounds, struct verdict *verdict)
+{
+    verdict->time_ms = verdict->speedup = (struct interval){NAN, NAN, NAN};
+    for (size_t i = 0; i < entries->search.trials.count; i++)
+        verdict->trial_counts[entries->search.trials.items[i]->outcome.status]++;
+    note_disproofs(entries);
+    struct trial_list round = standing_round(entries, stale_rounds);
+    verdict->winner = find_fastest(entries, round);
+    verdict->confirmed = verdict->winner != NULL;
+    if (verdict->confirmed)
+        find_ties(arena, round, verdict);
+    else
+        verdict->winner = find_fastest(entries, entries->search);
+    compare_with_baseline(entries, round, verdict);
+    free(round.trials.items);
+
+    if (!verdict->winner) {
+        verdict->failure = commonest_failure(entries->search);
+        if (!verdict->failure)
+            verdict->failure = commonest_failure(entries->confirm);
+        return;
+    }
+    const struct outcome *outcome = &verdict->winner->outcome;
+    verdict->study = &run->studies.items[verdict->winner->study];
+    verdict->verified = outcome->evidence == EVIDENCE_REFERENCE;
+    verdict->time_ms =
+        stats_median_interval(outcome->samples_ms, outcome->sample_count, reported_confidence);
+    verdict->time_ms.estimate = outcome->time_ms;
+}
+
+static void sort_trials(const struct run *run, struct contests contests, struct entries *entries,
+                        struct map *stale_rounds)
+{
+    for (size_t i = 0; i < run->trials.count; i++) {
+        const struct trial_row *trial = &run->trials.items[i];
+        size_t contest = contests.of_study[trial->study];
+        if (contest != CONTEST_NONE && trial->phase == PHASE_SEARCH)
+            ARRAY_PUSH(entries[contest].search.trials, trial);
+        else if (contest != CONTEST_NONE && trial->phase == PHASE_CONFIRM)
+            ARRAY_PUSH(entries[contest].confirm.trials, trial);
+        else if (trial->phase == PHASE_CONFIRM)
+            map_entry(stale_rounds, &trial->round, sizeof trial->round, NULL);
+    }
+}
+
+struct verdicts verdicts_of(struct arena *arena, const struct run *run)
+{
+    struct contests contests = contests_of(arena, run);
+    struct verdicts verdicts = {contests.count,
+                                arena_new(arena, contests.count, sizeof *verdicts.items)};
+    struct entries *entries = memory_new(contests.count, sizeof *entries);
+    for (size_t i = 0; i < run->studies.count; i++)
+        if (contests.of_study[i] != CONTEST_NONE)
+            verdicts.items[contests.of_study[i]].study = &run->studies.items[i];
+    for (size_t i = 0; i < run->openings.count; i++) {
+        const struct opening_row *opening = &run->openings.items[i];
+        if (opening->has_baseline && contests.of_study[opening->study] != CONTEST_NONE)
+            entries[contests.of_study[opening->study]].opening = opening;
+    }
+    struct map stale_rounds = {0};
+    sort_trials(run, contests, entries, &stale_rounds);
+    for (size_t i = 0; i < contests.count; i++) {
+        judge(arena, run, &entries[i], &stale_rounds, &verdicts.items[i]);
+        free(entries[i].search.trials.items);
+        free(entries[i].confirm.trials.items);
+        map_free(&entries[i].disproofs);
+    }
+    map_free(&stale_rounds);
+    free(entries);
+    return verdicts;
+}

@@ -1,0 +1,112 @@
+/* Verdicts for scripts; docs/formats.md lists the keys. */
+#include "analysis/verdict.h"
+
+#include <math.h>
+
+#include "model/value_json.h"
+
+static void put_interval(struct json_writer *json, const char *key, struct interval interval)
+{
+    if (!isfinite(interval.low) || !isfinite(interval.high)) {
+        json_put_null(json, key);
+        return;
+    }
+    json_begin_array(json, key);
+    json_put_real(json, NULL, interval.low);
+    json_put_real(json, NULL, interval.high);
+    json_end_array(json);
+}
+
+static void put_candidate(struct json_writer *json, const struct run *run,
+                          const struct trial_row *trial)
+{
+    json_put_string(json, "variant", run->studies.items[trial->study].variant);
+    json_put_config(json, "config", trial->config);
+    json_put_real(json, "time_ms", trial->outcome.time_ms);
+    json_put_string(json, "trial", trial_id_format(trial->id).text);
+}
+
+static void put_rival(struct json_writer *json, const char *key, const struct run *run,
+                      const struct trial_row *trial)
+{
+    if (!trial) {
+        json_put_null(json, key);
+        return;
+    }
+    json_begin_object(json, key);
+    put_candidate(json, run, trial);
+    json_end_object(json);
+}
+
+static void put_winner(struct json_writer *json, const struct run *run,
+                       const struct verdict *verdict)
+{
+    put_candidate(json, run, verdict->winner);
+    put_interval(json, "time_ms_interval", verdict->time_ms);
+    json_put_real(json, "speedup", verdict->speedup.estimate);
+    put_interval(json, "speedup_interval", verdict->speedup);
+    json_put_boolean(json, "verified", verdict->verified);
+    json_put_string(json, "evidence", evidence_names[verdict->winner->outcome.evidence]);
+    json_put_boolean(json, "confirmed", verdict->confirmed);
+    json_put_real(json, "gflop_per_s", verdict->study->flops / verdict->time_ms.estimate / 1e6);
+    json_put_real(json, "gb_per_s", verdict->study->bytes / verdict->time_ms.estimate / 1e6);
+    put_rival(json, "baseline", run, verdict->baseline);
+    json_begin_array(json, "ties");
+    for (size_t i = 0; i < verdict->tie_count; i++)
+        put_rival(json, NULL, run, verdict->ties[i]);
+    json_end_array(json);
+}
+
+static void put_failure(struct json_writer *json, const struct run *run,
+                        const struct trial_row *failure)
+{
+    if (!failure) {
+        json_put_null(json, "failure");
+        return;
+    }
+    json_begin_object(json, "failure");
+    put_candidate(json, run, failure);
+    json_put_string(json, "status", status_names[failure->outcome.status]);
+    json_put_string(json, "message", failure->outcome.message);
+    json_end_object(json);
+}
+
+static void put_verdict(struct json_writer *json, const struct run *run,
+                        const struct verdict *verdict)
+{
+    const struct study_row *study = verdict->study;
+    json_begin_object(json, NULL);
+    json_put_string(json, "problem", run->problems.items[study->problem].name);
+    json_put_config(json, "size", study->size);
+    json_put_string(json, "device", study->device);
+    json_put_string(json, "cache_policy", cache_policy_names[study->cache_policy]);
+    if (verdict->winner)
+        put_winner(json, run, verdict);
+    else
+        put_failure(json, run, verdict->failure);
+    json_begin_object(json, "counts");
+    for (size_t i = 0; i < STATUS_COUNT; i++)
+        json_put_integer(json, status_names[i], (int64_t)verdict->trial_counts[i]);
+    json_end_object(json);
+    json_end_object(json);
+}
+
+static void put_list(struct json_writer *json, const char *key, const struct run *run,
+                     struct verdicts verdicts, bool with_winner)
+{
+    json_begin_array(json, key);
+    for (size_t i = 0; i < verdicts.count; i++)
+        if ((verdicts.items[i].winner != NULL) == with_winner)
+            put_verdict(json, run, &verdicts.items[i]);
+    json_end_array(json);
+}
+
+void verdicts_print_json(struct text *out, const struct run *run, struct verdicts verdicts)
+{
+    struct json_writer json = {.out = out};
+    json_begin_object(&json, NULL);
+    put_list(&json, "best", run, verdicts, true);
+    put_list(&json, "no_winner", run, verdicts, false);
+    json_end_object(&json);
+    text_add(out, "\n");
+}

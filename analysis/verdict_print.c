@@ -1,0 +1,194 @@
+/* Verdicts for people: a heading for each contest, then a labelled line for each fact. */
+#include "analysis/verdict.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/clock.h"
+
+enum { MOST_TIES_SHOWN = 4, MOST_MESSAGE_LINES = 8, LONGEST_MESSAGE_LINE = 240 };
+
+static void begin_line(struct text *out, const char *label)
+{
+    text_printf(out, "\n  %-10s", label);
+}
+
+static struct duration_text format_ms(double time_ms)
+{
+    return duration_format(time_ms / 1e3);
+}
+
+/* At least three digits, and no exponent. */
+static void add_figure(struct text *out, double figure)
+{
+    int decimals = figure >= 100 ? 0 : figure >= 10 ? 1 : 2;
+    if (figure > 0 && figure < 0.1)
+        decimals = (int)fmin(9, 2 - floor(log10(figure)));
+    text_printf(out, "%.*f", decimals, figure);
+}
+
+/* With `other`, leaves out the settings that the two share. */
+static void add_candidate(struct text *out, const struct run *run, const struct trial_row *trial,
+                          const struct trial_row *other)
+{
+    text_add(out, run->studies.items[trial->study].variant);
+    bool abridge = other && other->study == trial->study;
+    const char *separator = abridge ? " with " : ": ";
+    for (size_t i = 0; i < trial->config.count; i++) {
+        const struct setting *setting = &trial->config.settings[i];
+        const struct value *shared = abridge ? config_find(other->config, setting->name) : NULL;
+        if (shared && value_identical(*shared, setting->value))
+            continue;
+        text_printf(out, "%s%s=", separator, setting->name);
+        value_print(out, setting->value);
+        separator = " ";
+    }
+}
+
+static void add_heading(struct text *out, const struct run *run, const struct study_row *study)
+{
+    text_add(out, run->problems.items[study->problem].name);
+    if (study->size.count) {
+        text_add(out, " (");
+        config_print(out, study->size);
+        text_add(out, ")");
+    }
+    text_printf(out, " on %s, %s cache", study->device, cache_policy_names[study->cache_policy]);
+}
+
+static void add_time(struct text *out, const struct verdict *verdict)
+{
+    struct interval time = verdict->time_ms;
+    begin_line(out, "time");
+    text_add(out, format_ms(time.estimate).text);
+    if (time.low < time.high)
+        text_printf(out, " (95%%: %s to %s)", format_ms(time.low).text, format_ms(time.high).text);
+    if (!verdict->confirmed)
+        text_add(out, ", as the search measured it; not confirmed");
+
+    const double amounts[] = {verdict->study->flops, verdict->study->bytes};
+    const char *const units[] = {"GFLOP/s", "GB/s"};
+    for (size_t i = 0, shown = 0; i < COUNT_OF(amounts); i++) {
+        if (!(amounts[i] > 0 && time.estimate > 0))
+            continue;
+        if (shown++)
+            text_add(out, ", ");
+        else
+            begin_line(out, "rate");
+        add_figure(out, amounts[i] / time.estimate / 1e6);
+        text_printf(out, " %s", units[i]);
+    }
+}
+
+static void add_speedup(struct text *out, const struct run *run, const struct verdict *verdict)
+{
+    const struct trial_row *failed = verdict->failed_baseline;
+    begin_line(out, "speed-up");
+    if (verdict->baseline == verdict->winner) {
+        text_add(out, "none: the baseline is the best");
+    } else if (verdict->baseline) {
+        add_figure(out, verdict->speedup.estimate);
+        text_add(out, "x");
+        if (isfinite(verdict->speedup.low)) {
+            text_add(out, " (95%: ");
+            add_figure(out, verdict->speedup.low);
+            text_add(out, " to ");
+            add_figure(out, verdict->speedup.high);
+            text_add(out, ")");
+        }
+        text_printf(out, " over the baseline's %s",
+                    format_ms(verdict->baseline->outcome.time_ms).text);
+        begin_line(out, "baseline");
+        add_candidate(out, run, verdict->baseline, NULL);
+    } else if (failed) {
+        text_printf(out, "unknown: the baseline failed with %s (trial %s)",
+                    status_names[failed->outcome.status], trial_id_format(failed->id).text);
+    } else {
+        text_add(out, "unknown: the baseline was not measured");
+    }
+}
+
+static void add_ties(struct text *out, const struct run *run, const struct verdict *verdict)
+{
+    for (size_t i = 0; i < verdict->tie_count; i++) {
+        begin_line(out, i ? "" : "tied");
+        if (i == MOST_TIES_SHOWN && verdict->tie_count > i + 1) {
+            text_printf(out, "and %zu more; --json lists them", verdict->tie_count - i);
+            return;
+        }
+        add_candidate(out, run, verdict->ties[i], verdict->winner);
+        text_printf(out, " (%s)", format_ms(verdict->ties[i]->outcome.time_ms).text);
+    }
+}
+
+static void add_winner(struct text *out, const struct run *run, const struct verdict *verdict)
+{
+    static const char *const evidence[EVIDENCE_COUNT] = {
+        [EVIDENCE_NONE] = "no: its output was compared with nothing",
+        [EVIDENCE_BASELINE] = "no: it agrees with the baseline, but there is no reference",
+        [EVIDENCE_REFERENCE] = "yes, against the reference",
+    };
+    begin_line(out, "best");
+    add_candidate(out, run, verdict->winner, NULL);
+    text_printf(out, " (trial %s)", trial_id_format(verdict->winner->id).text);
+    add_time(out, verdict);
+    add_speedup(out, run, verdict);
+    add_ties(out, run, verdict);
+    begin_line(out, "verified");
+    text_add(out, evidence[verdict->winner->outcome.evidence]);
+}
+
+static void add_failure(struct text *out, const struct run *run, const struct trial_row *failure)
+{
+    begin_line(out, "best");
+    text_add(out, failure ? "none: no configuration ran correctly" : "none: nothing was measured");
+    if (!failure)
+        return;
+    begin_line(out, "cause");
+    text_printf(out, "%s, as in ", status_names[failure->outcome.status]);
+    add_candidate(out, run, failure, NULL);
+    text_printf(out, " (trial %s)", trial_id_format(failure->id).text);
+    const char *line = failure->outcome.message;
+    for (int shown = 0; *line; shown++, line += strspn(line, "\r\n")) {
+        size_t length = strcspn(line, "\r\n");
+        begin_line(out, "");
+        if (shown == MOST_MESSAGE_LINES) {
+            text_add(out, "... `lode export` has the whole message");
+            break;
+        }
+        text_append(out, line, length < LONGEST_MESSAGE_LINE ? length : LONGEST_MESSAGE_LINE);
+        line += length;
+    }
+}
+
+static void add_counts(struct text *out, const size_t counts[STATUS_COUNT])
+{
+    size_t total = 0;
+    for (size_t i = 0; i < STATUS_COUNT; i++)
+        total += counts[i];
+    begin_line(out, "trials");
+    text_printf(out, "%zu", total);
+    for (size_t i = 0, shown = 0; i < STATUS_COUNT; i++)
+        if (counts[i])
+            text_printf(out, "%s%zu %s", shown++ ? ", " : ": ", counts[i], status_names[i]);
+}
+
+void verdicts_print(struct text *out, const struct run *run, struct verdicts verdicts)
+{
+    size_t start = out->size;
+    for (size_t i = 0; i < verdicts.count; i++) {
+        const struct verdict *verdict = &verdicts.items[i];
+        text_add(out, i ? "\n" : "");
+        add_heading(out, run, verdict->study);
+        if (verdict->winner)
+            add_winner(out, run, verdict);
+        else
+            add_failure(out, run, verdict->failure);
+        add_counts(out, verdict->trial_counts);
+        text_add(out, "\n");
+    }
+    /* Names and messages come from files, and must not drive the terminal. */
+    for (size_t i = start; i < out->size; i++)
+        if ((unsigned char)out->data[i] < ' ' && out->data[i] != '\n' && out->data[i] != '\t')
+            out->data[i] = '?';
+}

@@ -1,0 +1,192 @@
+#include "analysis/verdict.h"
+
+#include <cjson/cJSON.h>
+
+#include "run_fixture.h"
+
+static struct run *run;
+static struct arena arena;
+static struct text out;
+
+static int setup(__attribute__((unused)) void **state)
+{
+    run = run_create();
+    add_setting_rows(run);
+    add_study(run, "plain", 64, 1);
+    add_trial(run, 0, 0, 1, 4);
+    add_trial(run, 0, 0, 2, 1);
+    add_trial(run, 0, 0, 3, 2);
+    return 0;
+}
+
+static int teardown(__attribute__((unused)) void **state)
+{
+    run_free(run);
+    arena_free(&arena);
+    text_free(&out);
+    return 0;
+}
+
+static struct verdict only_verdict(void)
+{
+    struct verdicts verdicts = verdicts_of(&arena, run);
+    assert_int_equal(verdicts.count, 1);
+    return verdicts.items[0];
+}
+
+static int64_t block_of(const struct trial_row *trial)
+{
+    assert_non_null(trial);
+    return trial->config.settings[0].value.integer;
+}
+
+static void add_round(uint32_t round)
+{
+    add_trial(run, 0, round, 1, 4);
+    add_trial(run, 0, round, 2, 2.01);
+    add_trial(run, 0, round, 3, 2);
+    add_trial(run, 0, round, 4, 2.06);
+}
+
+TEST(without_a_round_the_search_decides)
+{
+    add_failure(run, 0, 0, 4, STATUS_CRASH, "fault");
+    struct verdict verdict = only_verdict();
+    assert_int_equal(block_of(verdict.winner), 2);
+    assert_true(verdict.verified && !verdict.confirmed);
+    assert_true(verdict.speedup.estimate == 4 && isnan(verdict.speedup.low));
+    assert_int_equal(verdict.trial_counts[STATUS_OK], 3);
+    assert_int_equal(verdict.trial_counts[STATUS_CRASH], 1);
+}
+
+TEST(a_round_overrules_luck_and_sees_through_drift)
+{
+    add_round(1);
+    struct verdict verdict = only_verdict();
+    assert_true(verdict.confirmed);
+    assert_int_equal(block_of(verdict.winner), 3);
+    assert_true(verdict.speedup.low == 2 && verdict.speedup.high == 2);
+    assert_true(verdict.time_ms.low < 2 && verdict.time_ms.high > 2);
+    assert_int_equal(verdict.tie_count, 1);
+    assert_int_equal(block_of(verdict.ties[0]), 2);
+    assert_int_equal(verdict.trial_counts[STATUS_OK], 3);
+}
+
+TEST(a_finalist_that_is_sometimes_faster_is_tied)
+{
+    add_trial(run, 0, 1, 1, 2);
+    double *samples = add_trial(run, 0, 1, 2, 2.1)->outcome.samples_ms;
+    for (int i = 0; i < FIXTURE_SAMPLES; i += 3)
+        samples[i] *= 0.9;
+    struct verdict verdict = only_verdict();
+    assert_ptr_equal(verdict.winner, verdict.baseline);
+    assert_true(verdict.speedup.estimate == 1 && verdict.speedup.high == 1);
+    assert_int_equal(verdict.tie_count, 1);
+}
+
+TEST(only_a_later_success_outdates_a_round)
+{
+    add_round(1);
+    add_failure(run, 0, 0, 5, STATUS_TIMEOUT, "slow");
+    assert_true(only_verdict().confirmed);
+    add_trial(run, 0, 0, 6, 9);
+    assert_false(only_verdict().confirmed);
+    add_round(2);
+    assert_int_equal(only_verdict().winner->round, 2);
+}
+
+TEST(what_fails_confirmation_never_wins)
+{
+    add_failure(run, 0, 1, 2, STATUS_INFRASTRUCTURE, "lost");
+    assert_int_equal(block_of(only_verdict().winner), 2);
+    add_failure(run, 0, 2, 2, STATUS_WRONG_RESULT, "race");
+    add_failure(run, 0, 2, 1, STATUS_CRASH, "fault");
+    struct verdict verdict = only_verdict();
+    assert_int_equal(block_of(verdict.winner), 3);
+    assert_true(!verdict.confirmed && !verdict.baseline && isnan(verdict.speedup.estimate));
+    assert_int_equal(verdict.failed_baseline->outcome.status, STATUS_CRASH);
+}
+
+TEST(an_edit_makes_a_study_and_its_rounds_stale_until_it_is_undone)
+{
+    uint32_t first = add_study(run, "tiled", 64, 0);
+    add_trial(run, first, 0, 7, 0.5);
+    add_round(1);
+    add_trial(run, first, 1, 7, 0.5);
+    assert_int_equal(block_of(only_verdict().winner), 7);
+    add_study(run, "tiled", 64, 0);
+    assert_false(only_verdict().confirmed);
+    assert_int_equal(block_of(only_verdict().winner), 2);
+    assert_true(studies_stale(&arena, run)[first]);
+    run_add_opening(run, &run->openings.items[first]);
+    assert_true(only_verdict().confirmed);
+}
+
+TEST(sizes_part_contests_and_a_new_workload_ends_one)
+{
+    uint32_t other = add_study(run, "tiled", 64, 0);
+    run->studies.items[other].workload = digest_named("changed");
+    assert_null(only_verdict().winner);
+    add_study(run, "plain", 128, 0);
+    assert_int_equal(verdicts_of(&arena, run).count, 2);
+}
+
+TEST(the_text_gives_each_fact_a_line)
+{
+    add_round(1);
+    uint32_t failing = add_study(run, "plain", 128, 0);
+    add_failure(run, failing, 0, 1, STATUS_CRASH, "fault");
+    add_failure(run, failing, 0, 2, STATUS_COMPILE_ERROR, "rare");
+    add_failure(run, failing, 0, 3, STATUS_COMPILE_ERROR, "k.cu:3:\n\033[1m no x\n");
+    add_failure(run, failing, 0, 4, STATUS_COMPILE_ERROR, "k.cu:3:\n\033[1m no x\n");
+    verdicts_print(&out, run, verdicts_of(&arena, run));
+    assert_string_equal(text_string(&out),
+                        "saxpy (n=64) on Big GPU, cold cache\n"
+                        "  best      plain: BLOCK=3 (trial 0500000000000005)\n"
+                        "  time      2.000 ms (95%: 1.920 ms to 2.080 ms)\n"
+                        "  rate      1.00 GFLOP/s\n"
+                        "  speed-up  2.00x (95%: 2.00 to 2.00) over the baseline's 4.000 ms\n"
+                        "  baseline  plain: BLOCK=1\n"
+                        "  tied      plain with BLOCK=2 (2.010 ms)\n"
+                        "  verified  yes, against the reference\n"
+                        "  trials    3: 3 ok\n"
+                        "\n"
+                        "saxpy (n=128) on Big GPU, cold cache\n"
+                        "  best      none: no configuration ran correctly\n"
+                        "  cause     compile_error, as in plain: BLOCK=4 (trial 0a0000000000000a)\n"
+                        "            k.cu:3:\n"
+                        "            ?[1m no x\n"
+                        "  trials    4: 3 compile_error, 1 crash\n");
+}
+
+TEST(json_keeps_contests_without_a_winner_apart)
+{
+    run->trials.items[1].outcome.evidence = EVIDENCE_BASELINE;
+    add_study(run, "plain", 128, 0);
+    verdicts_print_json(&out, run, verdicts_of(&arena, run));
+    cJSON *json = cJSON_Parse(text_string(&out));
+    assert_int_equal(cJSON_GetArraySize(cJSON_GetObjectItem(json, "best")), 1);
+    assert_int_equal(cJSON_GetArraySize(cJSON_GetObjectItem(json, "no_winner")), 1);
+    cJSON_Delete(json);
+    assert_contains(text_string(&out), "\"config\": {\"BLOCK\": 2}, \"time_ms\": 1.0");
+    assert_contains(text_string(&out),
+                    "\"speedup\": 4.0, \"speedup_interval\": null, \"verified\": false");
+}
+
+#define RUN_TEST(name) cmocka_unit_test_setup_teardown(name, setup, teardown)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        RUN_TEST(without_a_round_the_search_decides),
+        RUN_TEST(a_round_overrules_luck_and_sees_through_drift),
+        RUN_TEST(a_finalist_that_is_sometimes_faster_is_tied),
+        RUN_TEST(only_a_later_success_outdates_a_round),
+        RUN_TEST(what_fails_confirmation_never_wins),
+        RUN_TEST(an_edit_makes_a_study_and_its_rounds_stale_until_it_is_undone),
+        RUN_TEST(sizes_part_contests_and_a_new_workload_ends_one),
+        RUN_TEST(the_text_gives_each_fact_a_line),
+        RUN_TEST(json_keeps_contests_without_a_winner_apart),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
