@@ -206,3 +206,31 @@ bool dtype_store(enum dtype type, struct value value, void *element)
     dtype_narrow(type, &number, 1, element);
     return true;
 }
+
+static struct value load(enum dtype type, const void *element)
+{
+    int64_t integer = 0;
+    if (type == DTYPE_INT64 || type == DTYPE_UINT64)
+        memcpy(&integer, element, sizeof integer);
+    if (type == DTYPE_INT64 || (type == DTYPE_UINT64 && integer >= 0))
+        return value_integer(integer);
+    double number = 0;
+    dtype_widen(type, element, 1, &number);
+    return value_real(number);
+}
+
+size_t dtype_convert(enum dtype from, const void *elements, size_t count, enum dtype to, void *out)
+{
+    const char *source = elements;
+    char *target = out;
+    if (from == to) {
+        if (count)
+            memcpy(target, source, count * facts[to].size);
+        return count;
+    }
+    size_t done = 0;
+    while (done < count && dtype_store(to, load(from, source + done * facts[from].size),
+                                       target + done * facts[to].size))
+        done++;
+    return done;
+}

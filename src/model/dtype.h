@@ -35,3 +35,6 @@ void dtype_narrow(enum dtype type, const double *numbers, size_t count, void *ou
 /* One element, exact for all integers. False if the value is a string or the type cannot hold it
  * (out of range, or a fraction for an integer type). */
 bool dtype_store(enum dtype type, struct value value, void *element);
+/* Between any two types, by the rules of dtype_store. Gives the number of elements converted,
+ * which is `count` unless `to` cannot hold the next one. */
+size_t dtype_convert(enum dtype from, const void *elements, size_t count, enum dtype to, void *out);
