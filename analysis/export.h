@@ -1,0 +1,47 @@
+/* A run in the forms that other programs read. A new format is a file export_NAME.c and a line in
+ * export.c. */
+#pragma once
+
+#include <stdio.h>
+
+#include "store/run.h"
+
+/* Which trials to export; what is NULL or empty selects all. */
+struct selection {
+    const char *trial;             /* a prefix of an id */
+    const char *problem, *variant; /* names */
+    const char *device;            /* any part of the name, in any case */
+    const char *const *sizes;      /* each "NAME=VALUE", or several with commas between */
+    size_t size_count;
+};
+
+/* What a format is given. */
+struct export_job {
+    const struct run *run; /* with only the selected trials */
+    const bool *stale;     /* by study */
+    bool one_trial;        /* the user named it */
+    struct text out;       /* the format appends here */
+    const char *path;      /* NULL for standard output */
+    FILE *stream;          /* opened at the first flush, so that a refusal spoils no file */
+};
+
+struct export_format {
+    const char *name;
+    int (*write)(struct export_job *job, struct error *error);
+};
+
+enum { EXPORT_FORMAT_COUNT = 3 };
+extern const struct export_format export_formats[EXPORT_FORMAT_COUNT];
+
+/* NULL if there is none of that name. */
+const struct export_format *export_find_format(const char *name);
+/* A selection that matches nothing is ERROR_INPUT. `path` is NULL for standard output. */
+int export_run(const struct run *run, const struct export_format *format,
+               const struct selection *selection, const char *path, struct error *error);
+
+/* For formats: sends `out` on its way once it is long, so that memory stays flat. */
+int export_drain(struct export_job *job, struct error *error);
+
+int export_jsonl(struct export_job *job, struct error *error);
+int export_csv(struct export_job *job, struct error *error);
+int export_source(struct export_job *job, struct error *error);

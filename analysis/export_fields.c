@@ -1,0 +1,54 @@
+#include "analysis/export_fields.h"
+
+#include <string.h>
+
+static const char *unless_empty(const char *text)
+{
+    return text && *text ? text : NULL;
+}
+
+void trial_fields_fill(struct trial_fields *fields, const struct export_job *job,
+                       const struct trial_row *trial)
+{
+    static const struct trial_row no_trial;
+    static const struct study_row no_study;
+    static const struct device_row no_device;
+    const struct run *run = job->run;
+    const struct study_row *study = trial ? &run->studies.items[trial->study] : &no_study;
+    const struct device_row *device = trial ? &run->devices.items[trial->device] : &no_device;
+    const char *problem = trial ? run->problems.items[study->problem].name : NULL;
+    bool stale = trial && job->stale[trial->study];
+    trial = trial ? trial : &no_trial;
+    const struct outcome *outcome = &trial->outcome;
+    fields->id = trial_id_format(trial->id);
+    const struct field items[] = {
+        {"trial", FIELD_TEXT, .text = fields->id.text},
+        {"problem", FIELD_TEXT, .text = problem},
+        {"variant", FIELD_TEXT, .text = study->variant},
+        {"size", FIELD_CONFIG, .config = study->size},
+        {"device", FIELD_TEXT, .text = study->device},
+        {"host", FIELD_TEXT, .text = device->host},
+        {"rank", FIELD_INTEGER, .integer = device->rank},
+        {"phase", FIELD_TEXT, .text = phase_names[trial->phase]},
+        {"config", FIELD_CONFIG, .config = trial->config},
+        {"status", FIELD_TEXT, .text = status_names[outcome->status]},
+        {"time_ms", FIELD_REAL, .real = outcome->time_ms},
+        {"stage", FIELD_TEXT, .text = unless_empty(stage_names[outcome->stage])},
+        {"evidence", FIELD_TEXT, .text = evidence_names[outcome->evidence]},
+        {"round", FIELD_INTEGER, .integer = trial->round ? (int64_t)trial->round : -1},
+        {"cache_policy", FIELD_TEXT, .text = cache_policy_names[study->cache_policy]},
+        {"stale", FIELD_FLAG, .flag = stale},
+        {"finished", FIELD_REAL, .real = trial->finished},
+        {"compile_s", FIELD_REAL, .real = outcome->compile_s},
+        {"run_s", FIELD_REAL, .real = outcome->run_s},
+        {"kernel_s", FIELD_REAL, .real = outcome->kernel_s},
+        {"registers", FIELD_INTEGER, .integer = outcome->registers},
+        {"local_bytes", FIELD_INTEGER, .integer = outcome->local_bytes},
+        {"shared_bytes", FIELD_INTEGER, .integer = outcome->shared_bytes},
+        {"device_uuid", FIELD_TEXT, .text = unless_empty(device->info.uuid)},
+        {"samples_ms", FIELD_SAMPLES, .samples = outcome},
+        {"message", FIELD_TEXT, .text = outcome->message},
+    };
+    _Static_assert(COUNT_OF(items) == TRIAL_FIELD_COUNT, "a field was added or removed");
+    memcpy(fields->items, items, sizeof items);
+}

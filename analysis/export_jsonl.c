@@ -1,0 +1,53 @@
+/* A JSON object for each trial, one a line, in order of completion. */
+#include "analysis/export_fields.h"
+#include "model/value_json.h"
+
+static void put_field(struct json_writer *json, const struct field *field)
+{
+    switch (field->kind) {
+    case FIELD_TEXT:
+        if (field->text)
+            json_put_string(json, field->name, field->text);
+        else
+            json_put_null(json, field->name);
+        break;
+    case FIELD_INTEGER:
+        if (field->integer >= 0)
+            json_put_integer(json, field->name, field->integer);
+        else
+            json_put_null(json, field->name);
+        break;
+    case FIELD_REAL:
+        json_put_real(json, field->name, field->real);
+        break;
+    case FIELD_FLAG:
+        json_put_boolean(json, field->name, field->flag);
+        break;
+    case FIELD_CONFIG:
+        json_put_config(json, field->name, field->config);
+        break;
+    case FIELD_SAMPLES:
+        json_begin_array(json, field->name);
+        for (size_t i = 0; i < field->samples->sample_count; i++)
+            json_put_real(json, NULL, field->samples->samples_ms[i]);
+        json_end_array(json);
+        break;
+    }
+}
+
+int export_jsonl(struct export_job *job, struct error *error)
+{
+    for (size_t i = 0; i < job->run->trials.count; i++) {
+        struct trial_fields fields;
+        trial_fields_fill(&fields, job, &job->run->trials.items[i]);
+        struct json_writer json = {.out = &job->out};
+        json_begin_object(&json, NULL);
+        for (size_t j = 0; j < TRIAL_FIELD_COUNT; j++)
+            put_field(&json, &fields.items[j]);
+        json_end_object(&json);
+        text_add(&job->out, "\n");
+        if (export_drain(job, error) < 0)
+            return -1;
+    }
+    return 0;
+}
