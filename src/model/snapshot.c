@@ -151,10 +151,9 @@ int loader_read_problem(struct loader *loader, const char *path)
     return 0;
 }
 
-static const struct snapshot_file *find_file(struct loader *loader, const char *path, bool is_data)
+static const struct map_entry *find_file(struct loader *loader, const char *path, bool is_data)
 {
-    const struct map_entry *entry = map_find(&loader->files[is_data], path, strlen(path));
-    return entry ? &loader->problem->snapshot.files[entry->value] : NULL;
+    return map_find(&loader->files[is_data], path, strlen(path));
 }
 
 bool loader_has_text(struct loader *loader, struct location location)
@@ -166,9 +165,9 @@ bool loader_has_text(struct loader *loader, struct location location)
 const struct snapshot_file *loader_take(struct loader *loader, struct location location,
                                         bool is_data)
 {
-    const struct snapshot_file *found = find_file(loader, location.path, is_data);
+    const struct map_entry *found = find_file(loader, location.path, is_data);
     if (found)
-        return found;
+        return &loader->problem->snapshot.files[found->value];
     const char *cause = NULL;
     if (loader->frozen)
         cause = "not in the snapshot";

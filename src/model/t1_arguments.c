@@ -116,9 +116,16 @@ static int read_buffer(struct loader *loader, const struct json *node,
         argument->count = loader_compile(
             loader, size,
             arena_printf(&loader->scratch, "%d * (%s)", width, expr_text(argument->count)), scope);
-    if (!argument->count || read_access(loader, node, argument) < 0)
+    struct fill *fill = &argument->fill;
+    if (!argument->count || read_access(loader, node, argument) < 0 ||
+        read_fill(loader, node, variant, fill) < 0)
         return -1;
-    return read_fill(loader, node, variant, &argument->fill);
+    if (fill->kind != FILL_UNIFORM || dtype_is_floating(argument->type))
+        return 0;
+    /* Integers reach their bound, or else the usual FillValue of 1 would give only zeros. */
+    const char *end = arena_printf(&loader->scratch, "(%s) + 1", expr_text(fill->second));
+    fill->second = loader_compile(loader, node, end, scope);
+    return fill->second ? 0 : -1;
 }
 
 /* In CUDA this is dynamic shared memory, and no argument. */
