@@ -1,0 +1,29 @@
+/* Starting other programs. Always by posix_spawn: a forked copy of a process that has used MPI or
+ * NVRTC is not usable. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/text.h"
+
+enum { PROCESS_CHANNEL = 3 };
+
+struct process_setup {
+    const char *const *arguments;   /* NULL-terminated; the first is looked up in PATH */
+    const char *const *environment; /* NULL to inherit */
+    int output;                     /* becomes standard output and error; input is /dev/null */
+    int channel;                    /* becomes PROCESS_CHANNEL, unless -1 */
+    bool own_group;
+};
+
+/* The new process's id, or -1. */
+pid_t process_start(const struct process_setup *setup, struct error *error);
+/* Gives waitpid's status. */
+int process_wait(pid_t process);
+/* Runs a program to its end, keeping the first `limit` bytes that it prints. Gives waitpid's
+ * status, or -1 if it could not start. */
+int process_capture(const char *const *arguments, size_t limit, struct text *output,
+                    struct error *error);
+/* As in "was ended by signal 11 (Segmentation fault)". */
+void process_describe_end(struct text *out, int status);

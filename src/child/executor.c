@@ -1,0 +1,92 @@
+#include <unistd.h>
+
+#include "child/roles.h"
+#include "device/timing.h"
+
+struct executor {
+    struct channel *channel;
+    struct device *device;
+    struct rig *rig;
+};
+
+static void send_reply(struct channel *channel, enum child_frame type, struct execution_reply reply)
+{
+    struct text body = {0};
+    struct wire out = wire_writer(&body);
+    execution_reply_wire(&out, &reply);
+    channel_send(channel, type, text_bytes(&body), -1);
+    text_free(&body);
+}
+
+static void announce(void *context, uint32_t candidate)
+{
+    const void *bytes = &candidate;
+    channel_send(context, CHILD_RUNNING, (struct bytes){bytes, sizeof candidate}, -1);
+}
+
+static struct device *open_device(struct channel *channel)
+{
+    struct frame frame;
+    if (channel_receive(channel, true, &frame) != CHANNEL_FRAME)
+        return NULL;
+    struct device_info info = {0};
+    struct wire in = wire_reader(frame.body, NULL);
+    device_info_wire(&in, &info);
+    const struct device_class *class = backend_classes(info.backend).device;
+    struct error error;
+    struct device *device = class->open(&info, &error);
+    struct outcome outcome = outcome_of(STATUS_OK, STAGE_NONE, "");
+    if (device)
+        *device = (struct device){.class = class, .info = info};
+    else
+        outcome = outcome_of(STATUS_INFRASTRUCTURE, STAGE_LOAD, error.message);
+    send_reply(channel, CHILD_OPENED, (struct execution_reply){!device, 1, &outcome});
+    return device;
+}
+
+static void drop_rig(struct executor *executor)
+{
+    rig_free(executor->rig);
+    executor->rig = NULL;
+}
+
+static void execute(struct executor *executor, struct bytes request)
+{
+    struct arena arena = {0};
+    struct execution execution = {0};
+    struct wire in = wire_reader(request, &arena);
+    execution_wire(&in, &execution);
+    struct device *device = executor->device;
+    if (executor->rig && executor->rig->data_id != execution.data_id)
+        drop_rig(executor);
+    if (!executor->rig)
+        executor->rig = rig_create(device, &execution, executor->channel->descriptor);
+    close(executor->channel->descriptor); /* before a kernel can find it */
+    executor->channel->descriptor = -1;
+
+    struct outcome *outcomes = arena_new(&arena, execution.count, sizeof *outcomes);
+    if (device_failed(device)) {
+        for (size_t i = 0; i < execution.count; i++)
+            outcomes[i] = outcome_of(device->fault.status, STAGE_LOAD,
+                                     arena_string(&arena, device->fault.error.message));
+        drop_rig(executor);
+        device->fault.status = STATUS_OK;
+    } else {
+        timing_execute(&arena, executor->rig, &execution,
+                       (struct timing_observer){announce, executor->channel}, outcomes);
+    }
+    if (execution.kind == EXECUTE_ORACLE)
+        drop_rig(executor);
+    send_reply(executor->channel, CHILD_EXECUTED,
+               (struct execution_reply){device->fault.fatal, execution.count, outcomes});
+    arena_free(&arena);
+}
+
+void serve_executor(struct channel *channel)
+{
+    struct executor executor = {.channel = channel, .device = open_device(channel)};
+    struct frame frame;
+    while (executor.device && !executor.device->fault.fatal &&
+           channel_receive(channel, true, &frame) == CHANNEL_FRAME)
+        execute(&executor, frame.body);
+}

@@ -1,0 +1,86 @@
+/* lode-child ROLE PARENT CORE...: started by a worker, with its channel on PROCESS_CHANNEL. */
+#include <fcntl.h>
+#include <malloc.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/process.h"
+#include "child/roles.h"
+
+enum { COMPILER_NICENESS = 10 };
+
+static void end_group(int signal_number)
+{
+    (void)signal_number;
+    kill(0, SIGKILL);
+}
+
+static void close_inherited_files(void)
+{
+#ifdef SYS_close_range
+    if (syscall(SYS_close_range, PROCESS_CHANNEL + 1, ~0U, 0) == 0)
+        return;
+#endif
+    for (int descriptor = PROCESS_CHANNEL + 1; descriptor < 1024; descriptor++)
+        close(descriptor);
+}
+
+/* The rank itself may be bound to one core, which we would inherit. */
+static void bind_to(char **cores)
+{
+    cpu_set_t set;
+    CPU_ZERO(&set);
+    for (; *cores; cores++)
+        CPU_SET(strtoul(*cores, NULL, 10), &set);
+    if (CPU_COUNT(&set))
+        sched_setaffinity(0, sizeof set, &set);
+}
+
+/* A compiler frees and takes back hundreds of megabytes for each kernel. Keeping them saves the
+ * page faults, which are dear in a virtual machine. */
+static void keep_freed_memory(void)
+{
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 512 << 20);
+    mallopt(M_TOP_PAD, 16 << 20);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 3 || fcntl(PROCESS_CHANNEL, F_SETFD, FD_CLOEXEC) != 0) {
+        fputs("lode-child is started by lode, and is of no use by itself\n", stderr);
+        return 2;
+    }
+    bool compiles = strcmp(argv[1], "compiler") == 0;
+    /* Slurm signals every process of a job. Dying of that would pass for the kernel's crash. */
+    signal(SIGTERM, SIG_IGN);
+    signal(SIGINT, SIG_IGN);
+    signal(SIGUSR1, SIG_IGN);
+    /* A compiler takes the programs that it started along when the worker dies. */
+    signal(SIGHUP, end_group);
+    prctl(PR_SET_PDEATHSIG, compiles ? SIGHUP : SIGKILL);
+    if (getppid() != strtol(argv[2], NULL, 10))
+        return 1;
+    close_inherited_files();
+    bind_to(argv + 3);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+
+    struct channel channel = channel_over(PROCESS_CHANNEL);
+    if (compiles) {
+        setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + COMPILER_NICENESS);
+        keep_freed_memory();
+        serve_compiler(&channel);
+    } else if (strcmp(argv[1], "executor") == 0) {
+        serve_executor(&channel);
+    } else {
+        serve_probe(&channel);
+    }
+    _exit(0); /* drivers take long to shut down, and there is nothing to save */
+}

@@ -1,0 +1,9 @@
+/* What a child process can be. Each serves its channel until that closes; the frames are in
+ * model/child_protocol.h. */
+#pragma once
+
+#include "base/channel.h"
+
+void serve_probe(struct channel *channel);
+void serve_compiler(struct channel *channel);
+void serve_executor(struct channel *channel);

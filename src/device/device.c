@@ -1,0 +1,39 @@
+#include "device/device.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+struct backend_classes backend_classes(enum backend backend)
+{
+    static const struct backend_classes classes[BACKEND_COUNT] = {
+        [BACKEND_CPU] = {&cpu_device, &cc_compiler},
+        [BACKEND_CUDA] = {&gpu_device, &rtc_compiler},
+#ifdef LODE_HAS_OPENCL
+        [BACKEND_OPENCL] = {&opencl_device, &opencl_compiler},
+#endif
+    };
+    return classes[backend];
+}
+
+void device_fail(struct device *device, enum status status, const char *format, ...)
+{
+    if (device_failed(device))
+        return;
+    device->fault.status = status;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(device->fault.error.message, sizeof device->fault.error.message, format, arguments);
+    va_end(arguments);
+}
+
+const char *device_uuid_text(const unsigned char bytes[16])
+{
+    struct text text = {0};
+    text_add(&text, "GPU");
+    for (size_t i = 0; i < 16; i++)
+        text_printf(&text, "%s%02x", i == 0 || (i >= 4 && i <= 10 && i % 2 == 0) ? "-" : "",
+                    bytes[i]);
+    const char *interned = string_intern(text_string(&text));
+    text_free(&text);
+    return interned;
+}

@@ -1,0 +1,127 @@
+/* The seam to a device: memory, kernels and a stopwatch. Checking and timing are built on it.
+ *
+ * Operations run in order, perhaps after they return. None gives an error; the first failure is
+ * kept in `fault`, and the caller looks there once it needs a result. */
+#pragma once
+
+#include "model/child_protocol.h"
+
+enum { DEVICE_MAX_LAPS = 32 };
+
+struct device_fault {
+    enum status status; /* STATUS_OK if there is none */
+    bool fatal;         /* the context is finished */
+    struct error error;
+};
+
+/* Each back end's own state begins with this. */
+struct device {
+    const struct device_class *class;
+    struct device_info info;
+    struct device_fault fault;
+};
+
+#define DEVICE_AS(type, pointer) ((type *)(void *)(pointer))
+
+/* `size` bytes for the kernel, with `margin` more on each side. */
+struct memory {
+    size_t size, margin;
+    bool allocated;
+    union {
+        char *host;
+        uint64_t address;
+        struct _cl_mem *whole;
+    };
+    struct _cl_mem *inner;
+};
+
+/* The offset counts from the start of the first margin. */
+struct region {
+    const struct memory *memory;
+    size_t offset, size;
+};
+
+/* One of the workload's operands as a kernel takes it. */
+struct device_argument {
+    struct memory memory; /* a buffer's */
+    bool is_buffer;
+    uint64_t scalar;
+    size_t scalar_size;
+};
+
+/* Either a checksum of `region`, or a count of its elements that differ from `expected`. */
+struct screening {
+    struct region region;
+    const struct memory *expected; /* NULL for a checksum */
+    enum dtype type;
+    double absolute, relative;
+};
+
+struct kernel; /* a loaded executable, bound to its arguments */
+
+struct device_class {
+    void (*list)(struct arena *arena, struct device_list *list);
+    /* NULL on failure. A device lives until the process ends. */
+    struct device *(*open)(const struct device_info *info, struct error *error);
+
+    void (*allocate)(struct device *device, struct memory *memory);
+    void (*release)(struct device *device, struct memory *memory);
+    /* `data` must stay as it is until the next finish or read. */
+    void (*write)(struct device *device, struct region to, const void *data);
+    /* Waits, and gives the content, valid until the next read; `spare` may be used to hold it. */
+    const void *(*read)(struct device *device, struct region from, struct text *spare);
+    /* Optional: restores a buffer from a copy on the device, which is quicker than `write`. */
+    void (*copy)(struct device *device, struct region to, struct region from);
+    /* Repeats a little-endian pattern, over an even offset and size. */
+    void (*fill)(struct device *device, struct region region, uint16_t pattern);
+    /* Drives the arguments out of the caches. */
+    void (*evict)(struct device *device, const struct device_argument *arguments, size_t count);
+    /* Optional: checks data where it lies, which spares reading it back. */
+    void (*screen)(struct device *device, const struct screening *screenings, size_t count,
+                   uint64_t *results);
+
+    /* Notes registers and the like in `outcome`. The kernel is to be unloaded even after a fault.
+     * The executable and the arguments outlive it. */
+    struct kernel *(*load)(struct device *device, const struct executable *executable,
+                           struct device_argument *arguments, struct outcome *outcome);
+    void (*unload)(struct device *device, struct kernel *kernel);
+    /* Optional: holds back what follows until `finish`, so that a slow host leaves no gap inside a
+     * lap. Only for kernels that have run before, since a first launch may wait for the device. */
+    void (*hold)(struct device *device);
+    /* Runs the kernel's launches, timed as lap number `lap`. */
+    void (*launch)(struct device *device, struct kernel *kernel, size_t lap);
+    /* Waits for everything, and gives the first `count` laps. */
+    void (*finish)(struct device *device, double *laps_ms, size_t count);
+};
+
+/* The seam to a compiler, which needs no device unless its language has no other way. */
+struct compiler_class {
+    void (*compile)(struct arena *arena, const struct compile_request *request,
+                    struct compile_reply *reply);
+};
+
+struct backend_classes {
+    const struct device_class *device;
+    const struct compiler_class *compiler;
+};
+
+/* Both are NULL for a back end that was left out of the build. */
+struct backend_classes backend_classes(enum backend backend);
+
+extern const struct device_class cpu_device, gpu_device, opencl_device;
+extern const struct compiler_class cc_compiler, rtc_compiler, opencl_compiler;
+
+static inline bool device_failed(const struct device *device)
+{
+    return device->fault.status != STATUS_OK;
+}
+
+static inline struct region region_inside(const struct memory *memory)
+{
+    return (struct region){memory, memory->margin, memory->size};
+}
+
+/* Keeps the first fault only, since the later ones follow from it. */
+void device_fail(struct device *device, enum status status, const char *format, ...) PRINTF_LIKE(3);
+/* As nvidia-smi prints it; interned. */
+const char *device_uuid_text(const unsigned char bytes[16]);

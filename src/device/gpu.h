@@ -1,0 +1,61 @@
+/* What the files of the GPU back end share. All work goes to the default stream. */
+#pragma once
+
+#include "device/device.h"
+#include "device/gpu_api.h"
+
+struct gpu_driver {
+#define X(name, cuda, optional, parameters) gpu_result(*name) parameters;
+    GPU_FUNCTIONS(X)
+#undef X
+};
+
+struct gpu_constants {
+#define X(name, cuda, cuda_value) unsigned name;
+    GPU_CONSTANTS(X)
+#undef X
+};
+
+/* lode's own kernels, and their memory. */
+struct gpu_support {
+    gpu_function gate, sweep, screen;
+    volatile unsigned *gate_flag; /* in host memory */
+    gpu_address gate_address, sweep_area, results;
+    unsigned gate_ticket;
+    size_t sweep_size;
+};
+
+struct gpu {
+    struct device device;
+    struct gpu_driver call;
+    struct gpu_constants code;
+    gpu_event starts[DEVICE_MAX_LAPS], ends[DEVICE_MAX_LAPS];
+    struct gpu_support support;
+};
+
+static inline gpu_address gpu_address_of(struct region region)
+{
+    return region.memory->address + region.offset;
+}
+
+/* gpu_driver.c */
+int gpu_driver_start(struct gpu *gpu, struct error *error);
+void gpu_list(struct arena *arena, struct device_list *list);
+/* True on success; otherwise records a fault that says `doing`. */
+bool gpu_check(struct gpu *gpu, gpu_result result, const char *doing);
+
+/* gpu_kernel.c */
+struct kernel *gpu_load(struct device *device, const struct executable *executable,
+                        struct device_argument *arguments, struct outcome *outcome);
+void gpu_unload(struct device *device, struct kernel *kernel);
+void gpu_launch(struct device *device, struct kernel *kernel, size_t lap);
+
+/* gpu_support.c */
+void gpu_support_compile(struct arena *arena, const struct device_info *info,
+                         struct compile_reply *reply);
+void gpu_support_load(struct gpu *gpu, const struct binary *binary);
+void gpu_hold(struct device *device);
+void gpu_let_go(struct gpu *gpu);
+void gpu_evict(struct device *device, const struct device_argument *arguments, size_t count);
+void gpu_screen(struct device *device, const struct screening *screenings, size_t count,
+                uint64_t *results);

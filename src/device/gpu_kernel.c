@@ -1,0 +1,170 @@
+/* Loads a user's kernel on a GPU, checks that it can launch, and launches it. */
+#include <inttypes.h>
+
+#include "device/gpu.h"
+
+struct bound_launch {
+    gpu_function function;
+    void **parameters;
+};
+
+struct kernel {
+    struct arena arena;
+    gpu_module module;
+    const struct launch_plan *plan;
+    struct bound_launch *launches;
+};
+
+static int function_attribute(struct gpu *gpu, gpu_function function, gpu_function_attribute which)
+{
+    int value = 0;
+    gpu_check(gpu, gpu->call.function_get(&value, which, function), "reading the kernel's needs");
+    return value;
+}
+
+static void raise_to(int32_t *most, int64_t value)
+{
+    if (value > *most)
+        *most = value > INT32_MAX ? INT32_MAX : (int32_t)value;
+}
+
+static void claim_resources(struct gpu *gpu, const struct launch *launch, gpu_function function,
+                            struct outcome *outcome)
+{
+    int registers = function_attribute(gpu, function, gpu->code.function_registers);
+    int most_threads = function_attribute(gpu, function, gpu->code.function_threads);
+    int64_t shared = function_attribute(gpu, function, gpu->code.function_shared);
+    shared += launch->shared_bytes;
+    raise_to(&outcome->registers, registers);
+    raise_to(&outcome->local_bytes, function_attribute(gpu, function, gpu->code.function_local));
+    raise_to(&outcome->shared_bytes, shared);
+
+    double threads = (double)launch->block[0] * launch->block[1] * launch->block[2];
+    int64_t most_shared = gpu->device.info.limits.max_shared_bytes;
+    if (threads > most_threads)
+        device_fail(&gpu->device, STATUS_RESOURCE_LIMIT,
+                    "a block has %.0f threads, but with %d registers each this kernel allows %d",
+                    threads, registers, most_threads);
+    else if (shared > most_shared)
+        device_fail(&gpu->device, STATUS_RESOURCE_LIMIT,
+                    "a block needs %" PRId64 " bytes of shared memory; the device has %" PRId64,
+                    shared, most_shared);
+    else if (launch->shared_bytes)
+        gpu_check(gpu,
+                  gpu->call.function_set(function, gpu->code.function_dynamic_shared,
+                                         (int)launch->shared_bytes),
+                  "asking for shared memory");
+}
+
+/* The driver would read whatever the kernel declares, past the end of our list if need be. */
+static void check_parameters(struct gpu *gpu, const struct launch *launch, gpu_function function,
+                             const struct device_argument *arguments)
+{
+    if (!gpu->call.function_parameter)
+        return;
+    size_t count = 0, offset, size;
+    for (; gpu->call.function_parameter(function, count, &offset, &size) == 0; count++) {
+        if (count >= launch->argument_count)
+            continue;
+        const struct device_argument *argument = &arguments[launch->arguments[count]];
+        size_t given = argument->is_buffer ? sizeof(gpu_address) : argument->scalar_size;
+        if (size != given)
+            device_fail(&gpu->device, STATUS_LAUNCH_ERROR,
+                        "parameter %zu of %s has %zu bytes, but the problem gives it %zu",
+                        count + 1, launch->entry, size, given);
+    }
+    /* Arguments beyond the kernel's are harmless: T1 files pass constant memory so. */
+    if (count > launch->argument_count)
+        device_fail(&gpu->device, STATUS_LAUNCH_ERROR,
+                    "%s takes %zu arguments, but the problem gives it %zu", launch->entry, count,
+                    launch->argument_count);
+}
+
+static void **bind_parameters(struct arena *arena, const struct launch *launch,
+                              struct device_argument *arguments)
+{
+    void **parameters = arena_new(arena, launch->argument_count, sizeof *parameters);
+    gpu_address *addresses = arena_new(arena, launch->argument_count, sizeof *addresses);
+    for (size_t i = 0; i < launch->argument_count; i++) {
+        struct device_argument *argument = &arguments[launch->arguments[i]];
+        parameters[i] = &argument->scalar;
+        if (argument->is_buffer) {
+            addresses[i] = gpu_address_of(region_inside(&argument->memory));
+            parameters[i] = &addresses[i];
+        }
+    }
+    return parameters;
+}
+
+static void fill_symbol(struct gpu *gpu, gpu_module module, const struct symbol *symbol,
+                        const char *linked_name, const struct device_argument *argument)
+{
+    gpu_address address;
+    size_t room;
+    if (!gpu_check(gpu, gpu->call.module_global(&address, &room, module, linked_name),
+                   symbol->name))
+        return;
+    size_t size = argument->is_buffer ? argument->memory.size : argument->scalar_size;
+    if (size > room)
+        device_fail(&gpu->device, STATUS_LAUNCH_ERROR,
+                    "the symbol %s has %zu bytes, but its argument has %zu", symbol->name, room,
+                    size);
+    else if (argument->is_buffer)
+        gpu_check(
+            gpu,
+            gpu->call.copy(address, gpu_address_of(region_inside(&argument->memory)), size, NULL),
+            symbol->name);
+    else
+        gpu_check(gpu, gpu->call.write(address, &argument->scalar, size), symbol->name);
+}
+
+struct kernel *gpu_load(struct device *device, const struct executable *executable,
+                        struct device_argument *arguments, struct outcome *outcome)
+{
+    struct gpu *gpu = DEVICE_AS(struct gpu, device);
+    const struct launch_plan *plan = &executable->plan;
+    const struct binary *binary = &executable->binary;
+    struct kernel *kernel = memory_new(1, sizeof *kernel);
+    kernel->plan = plan;
+    kernel->launches = arena_new(&kernel->arena, plan->launch_count, sizeof *kernel->launches);
+    gpu_check(gpu, gpu->call.module_load(&kernel->module, binary->code.data), "loading the kernel");
+    for (size_t i = 0; i < plan->launch_count && !device_failed(device); i++) {
+        const struct launch *launch = &plan->launches[i];
+        struct bound_launch *bound = &kernel->launches[i];
+        if (!gpu_check(
+                gpu, gpu->call.module_function(&bound->function, kernel->module, binary->names[i]),
+                launch->entry))
+            break;
+        claim_resources(gpu, launch, bound->function, outcome);
+        check_parameters(gpu, launch, bound->function, arguments);
+        bound->parameters = bind_parameters(&kernel->arena, launch, arguments);
+    }
+    for (size_t i = 0; i < plan->symbol_count && !device_failed(device); i++)
+        fill_symbol(gpu, kernel->module, &plan->symbols[i], binary->names[plan->launch_count + i],
+                    &arguments[plan->symbols[i].argument]);
+    return kernel;
+}
+
+void gpu_unload(struct device *device, struct kernel *kernel)
+{
+    if (kernel->module)
+        DEVICE_AS(struct gpu, device)->call.module_unload(kernel->module);
+    arena_free(&kernel->arena);
+    free(kernel);
+}
+
+void gpu_launch(struct device *device, struct kernel *kernel, size_t lap)
+{
+    struct gpu *gpu = DEVICE_AS(struct gpu, device);
+    gpu_check(gpu, gpu->call.event_record(gpu->starts[lap], NULL), "starting the timer");
+    for (size_t i = 0; i < kernel->plan->launch_count && !device_failed(device); i++) {
+        const struct launch *launch = &kernel->plan->launches[i];
+        gpu_check(gpu,
+                  gpu->call.launch(kernel->launches[i].function, launch->grid[0], launch->grid[1],
+                                   launch->grid[2], launch->block[0], launch->block[1],
+                                   launch->block[2], launch->shared_bytes, NULL,
+                                   kernel->launches[i].parameters, NULL),
+                  "launching the kernel");
+    }
+    gpu_check(gpu, gpu->call.event_record(gpu->ends[lap], NULL), "stopping the timer");
+}

@@ -1,0 +1,66 @@
+/* Builds an OpenCL program in a compiler process, and takes the driver's binary from it. */
+#include <string.h>
+
+#include "device/opencl.h"
+
+static const char *read_log(struct arena *arena, const struct opencl *cl, cl_program program)
+{
+    size_t size = 0;
+    cl->clGetProgramBuildInfo(program, cl->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
+    char *log = arena_new(arena, size + 1, 1);
+    cl->clGetProgramBuildInfo(program, cl->id, CL_PROGRAM_BUILD_LOG, size, log, NULL);
+    return log;
+}
+
+static cl_int read_binary(struct arena *arena, const struct opencl *cl, cl_program program,
+                          struct binary *binary)
+{
+    size_t size = 0;
+    cl_int code = cl->clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL);
+    char *data = arena_new(arena, size + 1, 1);
+    if (code == CL_SUCCESS)
+        code = cl->clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof data, &data, NULL);
+    binary->code = (struct bytes){data, size};
+    return code;
+}
+
+static void opencl_compile(struct arena *arena, const struct compile_request *request,
+                           struct compile_reply *reply)
+{
+    struct error error;
+    const struct opencl *cl = opencl_connect(&request->device, &error);
+    if (!cl) {
+        reply->status = STATUS_INFRASTRUCTURE;
+        reply->log = arena_string(arena, error.message);
+        return;
+    }
+    struct text options = {0};
+    text_add(&options, "-I .");
+    for (size_t i = 0; i < request->folder_count; i++)
+        text_printf(&options, strchr(request->folders[i], ' ') ? " -I \"%s\"" : " -I %s",
+                    request->folders[i]);
+    for (size_t i = 0; i < request->option_count; i++)
+        text_printf(&options, " %s", request->options[i]);
+
+    cl_int code;
+    const char *text = request->text;
+    cl_program program = cl->clCreateProgramWithSource(cl->context, 1, &text, NULL, &code);
+    if (code == CL_SUCCESS) {
+        code = cl->clBuildProgram(program, 1, &cl->id, text_string(&options), NULL, NULL);
+        reply->log = read_log(arena, cl, program);
+        if (code == CL_SUCCESS)
+            code = read_binary(arena, cl, program, &reply->binary);
+        cl->clReleaseProgram(program);
+    }
+    if (code == CL_OUT_OF_HOST_MEMORY)
+        reply->status = STATUS_INFRASTRUCTURE;
+    else if (code != CL_SUCCESS)
+        reply->status =
+            strstr(reply->log, "uses too much") ? STATUS_RESOURCE_LIMIT : STATUS_COMPILE_ERROR;
+    if (code != CL_SUCCESS && !*reply->log)
+        reply->log =
+            arena_printf(arena, "OpenCL error %d, with options %s", code, text_string(&options));
+    text_free(&options);
+}
+
+const struct compiler_class opencl_compiler = {opencl_compile};

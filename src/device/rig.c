@@ -1,0 +1,169 @@
+#include "device/rig.h"
+
+#include <sys/mman.h>
+
+#include "device/tolerance.h"
+
+/* Margins keep the alignment that any allocator gives. On a CPU they differ from one buffer to
+ * the next, since equal offsets within a page would alias in the cache. */
+enum { GPU_MARGIN = 1 << 16, CPU_MARGIN = 4096, CPU_STAGGER = 512 };
+
+/* Each buffer has its own, so that poison copied from one to another still shows. */
+static uint16_t poison_for(size_t index)
+{
+    return (uint16_t)(0x7ff1 + index % 14 + (index / 14 % 2 ? 0x8000 : 0));
+}
+
+static void fill_evenly(struct rig *rig, struct region region, uint16_t poison)
+{
+    region.size += region.size % 2; /* every allocation has a byte to spare */
+    if (region.size)
+        rig->device->class->fill(rig->device, region, poison);
+}
+
+static void add_checksum(struct rig *rig, struct region region)
+{
+    ARRAY_PUSH(rig->screenings, (struct screening){.region = region});
+}
+
+static void allocate_copy(struct rig *rig, struct memory *copy, size_t size)
+{
+    copy->size = size;
+    rig->device->class->allocate(rig->device, copy);
+    add_checksum(rig, region_inside(copy));
+}
+
+static void set_up_buffer(struct rig *rig, size_t index, const struct data_place *place)
+{
+    struct device *device = rig->device;
+    struct rig_buffer *buffer = &rig->buffers[index];
+    const struct operand *operand = buffer->operand;
+    struct memory *memory = &rig->arguments[index].memory;
+    memory->size = place->size;
+    memory->margin = device->info.is_gpu ? GPU_MARGIN : CPU_MARGIN + CPU_STAGGER * (index % 8);
+    device->class->allocate(device, memory);
+    buffer->poison = poison_for(index);
+    buffer->initial = operand->access == ACCESS_OUT ? NULL : rig->data + place->initial;
+    buffer->expected = operand_is_output(operand) ? rig->data + place->expected : NULL;
+
+    add_checksum(rig, front_guard(memory));
+    add_checksum(rig, rear_guard(memory));
+    if (operand->access == ACCESS_IN)
+        add_checksum(rig, region_inside(memory));
+    if (rig->for_oracle)
+        return;
+    if (buffer->initial && operand->access != ACCESS_IN && device->class->copy)
+        allocate_copy(rig, &buffer->initial_copy, place->size);
+    if (buffer->expected)
+        buffer->tolerance = tolerance_for(&rig->workload, operand, buffer->expected);
+    if (buffer->expected && device->class->screen) {
+        allocate_copy(rig, &buffer->expected_copy, place->size);
+        ARRAY_PUSH(rig->screenings,
+                   (struct screening){region_inside(memory), &buffer->expected_copy, operand->type,
+                                      buffer->tolerance.absolute, buffer->tolerance.relative});
+    }
+}
+
+struct rig *rig_create(struct device *device, const struct execution *execution, int data_file)
+{
+    struct rig *rig = memory_new(1, sizeof *rig);
+    rig->device = device;
+    rig->data_id = execution->data_id;
+    rig->for_oracle = execution->kind == EXECUTE_ORACLE;
+    size_t count = execution->workload.count;
+    struct operand *operands =
+        arena_copy(&rig->arena, execution->workload.operands, count, sizeof *operands);
+    rig->workload = execution->workload;
+    rig->workload.operands = operands;
+    rig->arguments = arena_new(&rig->arena, count, sizeof *rig->arguments);
+    rig->buffers = arena_new(&rig->arena, count, sizeof *rig->buffers);
+
+    const struct data_place *places = data_layout(&rig->arena, &rig->workload, &rig->data_size);
+    void *data = mmap(NULL, rig->data_size, rig->for_oracle ? PROT_READ | PROT_WRITE : PROT_READ,
+                      MAP_SHARED | MAP_POPULATE, data_file, 0);
+    if (data == MAP_FAILED) {
+        device_fail(device, STATUS_INFRASTRUCTURE, "cannot map the problem's data");
+        return rig;
+    }
+    rig->data = data;
+    for (size_t i = 0; i < count && !device_failed(device); i++) {
+        operands[i].name = string_intern(operands[i].name);
+        rig->buffers[i].operand = &operands[i];
+        rig->arguments[i] = (struct device_argument){.is_buffer = operands[i].is_buffer,
+                                                     .scalar = operands[i].scalar,
+                                                     .scalar_size = dtype_size(operands[i].type)};
+        if (operands[i].is_buffer)
+            set_up_buffer(rig, i, &places[i]);
+    }
+    rig->clean_results = arena_new(&rig->arena, rig->screenings.count, sizeof *rig->clean_results);
+    if (!device_failed(device))
+        rig_repair(rig);
+    return rig;
+}
+
+static void release(struct rig *rig, struct memory *memory)
+{
+    if (memory->allocated)
+        rig->device->class->release(rig->device, memory);
+}
+
+void rig_free(struct rig *rig)
+{
+    if (!rig)
+        return;
+    rig->device->class->finish(rig->device, NULL, 0);
+    for (size_t i = 0; i < rig->workload.count; i++) {
+        release(rig, &rig->arguments[i].memory);
+        release(rig, &rig->buffers[i].initial_copy);
+        release(rig, &rig->buffers[i].expected_copy);
+    }
+    if (rig->data)
+        munmap(rig->data, rig->data_size);
+    free(rig->screenings.items);
+    text_free(&rig->spare);
+    arena_free(&rig->arena);
+    free(rig);
+}
+
+void rig_repair(struct rig *rig)
+{
+    struct device *device = rig->device;
+    const struct device_class *class = device->class;
+    for (size_t i = 0; i < rig->workload.count; i++) {
+        const struct rig_buffer *buffer = &rig->buffers[i];
+        const struct memory *memory = &rig->arguments[i].memory;
+        if (!buffer->operand->is_buffer)
+            continue;
+        fill_evenly(rig, (struct region){memory, 0, memory->size + 2 * memory->margin},
+                    buffer->poison);
+        if (buffer->initial)
+            class->write(device, region_inside(memory), buffer->initial);
+        if (buffer->initial_copy.allocated)
+            class->copy(device, region_inside(&buffer->initial_copy), region_inside(memory));
+        if (buffer->expected_copy.allocated)
+            class->write(device, region_inside(&buffer->expected_copy), buffer->expected);
+    }
+    if (!class->screen)
+        return;
+    class->screen(device, rig->screenings.items, rig->screenings.count, rig->clean_results);
+    for (size_t i = 0; i < rig->screenings.count; i++)
+        if (rig->screenings.items[i].expected)
+            rig->clean_results[i] = 0;
+}
+
+void rig_reset(struct rig *rig)
+{
+    struct device *device = rig->device;
+    for (size_t i = 0; i < rig->workload.count; i++) {
+        const struct rig_buffer *buffer = &rig->buffers[i];
+        struct region inside = region_inside(&rig->arguments[i].memory);
+        if (!buffer->operand->is_buffer || buffer->operand->access == ACCESS_IN)
+            continue;
+        if (!buffer->initial)
+            fill_evenly(rig, inside, buffer->poison);
+        else if (buffer->initial_copy.allocated)
+            device->class->copy(device, inside, region_inside(&buffer->initial_copy));
+        else
+            device->class->write(device, inside, buffer->initial);
+    }
+}

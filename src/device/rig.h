@@ -1,0 +1,49 @@
+/* A workload's buffers on a device, ready for one kernel after another.
+ *
+ * Each buffer lies between guard bands. These, and outputs before every launch, hold a poison
+ * that is a NaN in every floating type, so a stray read spoils the result too. */
+#pragma once
+
+#include "device/device.h"
+
+struct rig_buffer {
+    const struct operand *operand;
+    uint16_t poison;
+    const char *initial; /* in the workload's data; NULL for ACCESS_OUT */
+    char *expected;      /* likewise; NULL unless it is an output */
+    struct tolerance tolerance;
+    struct memory initial_copy, expected_copy; /* on the device, where that saves time */
+};
+
+struct rig {
+    struct arena arena;
+    struct device *device;
+    uint64_t data_id;
+    bool for_oracle; /* the expected outputs are yet to be written */
+    struct workload workload;
+    char *data;
+    size_t data_size;
+    struct device_argument *arguments;
+    struct rig_buffer *buffers;
+    ARRAY(struct screening) screenings;
+    uint64_t *clean_results; /* what the screenings give when all is well */
+    struct text spare;
+};
+
+/* On failure the device holds a fault, and the rig is still to be freed. */
+struct rig *rig_create(struct device *device, const struct execution *execution, int data_file);
+void rig_free(struct rig *rig);
+/* Writes everything afresh, as is needed after a kernel has damaged it. */
+void rig_repair(struct rig *rig);
+/* Before each launch: poisons the outputs, and restores what a kernel may change. */
+void rig_reset(struct rig *rig);
+
+static inline struct region front_guard(const struct memory *memory)
+{
+    return (struct region){memory, 0, memory->margin};
+}
+
+static inline struct region rear_guard(const struct memory *memory)
+{
+    return (struct region){memory, memory->margin + memory->size, memory->margin};
+}

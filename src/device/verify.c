@@ -1,0 +1,177 @@
+#include "device/verify.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "device/tolerance.h"
+
+static const char *read_region(struct rig *rig, struct region region)
+{
+    return rig->device->class->read(rig->device, region, &rig->spare);
+}
+
+/* The offset of the first byte that is not poison; the region's size if all are. */
+static size_t first_trace(struct rig *rig, struct region region, uint16_t poison)
+{
+    const char *bytes = read_region(rig, region);
+    const char pattern[] = {(char)(poison & 0xff), (char)(poison >> 8)};
+    size_t at = 0;
+    while (at < region.size && at < 2 && bytes[at] == pattern[(region.offset + at) % 2])
+        at++;
+    if (at == 2 && memcmp(bytes, bytes + 2, region.size - 2) == 0)
+        return region.size;
+    while (at < region.size && bytes[at] == pattern[(region.offset + at) % 2])
+        at++;
+    return at;
+}
+
+static bool check_guard(struct rig *rig, const struct rig_buffer *buffer, struct region guard)
+{
+    size_t at = first_trace(rig, guard, buffer->poison);
+    if (at == guard.size)
+        return true;
+    const struct operand *operand = buffer->operand;
+    double offset = (double)(guard.offset + at) - (double)guard.memory->margin;
+    device_fail(rig->device, STATUS_WRONG_RESULT,
+                "wrote outside its buffer, at %s[%.0f]; %s has %.0f elements", operand->name,
+                floor(offset / (double)dtype_size(operand->type)), operand->name,
+                (double)operand->count);
+    /* Here the kernel shares our address space, and may have hit more than the guard. */
+    rig->device->fault.fatal |= !rig->device->info.is_gpu;
+    return false;
+}
+
+static bool check_input(struct rig *rig, const struct rig_buffer *buffer, struct region inside)
+{
+    const char *now = read_region(rig, inside);
+    if (memcmp(now, buffer->initial, inside.size) == 0)
+        return true;
+    size_t at = 0;
+    while (now[at] == buffer->initial[at])
+        at++;
+    device_fail(rig->device, STATUS_WRONG_RESULT,
+                "changed its input, at %s[%zu]; if that is meant, give %s \"access\": \"inout\"",
+                buffer->operand->name, at / dtype_size(buffer->operand->type),
+                buffer->operand->name);
+    return false;
+}
+
+static bool check_untouched(struct rig *rig)
+{
+    bool intact = true;
+    for (size_t i = 0; i < rig->workload.count && intact; i++) {
+        const struct rig_buffer *buffer = &rig->buffers[i];
+        const struct memory *memory = &rig->arguments[i].memory;
+        if (!buffer->operand->is_buffer)
+            continue;
+        intact = check_guard(rig, buffer, rear_guard(memory)) &&
+                 check_guard(rig, buffer, front_guard(memory)) &&
+                 (buffer->operand->access != ACCESS_IN ||
+                  check_input(rig, buffer, region_inside(memory)));
+    }
+    return intact;
+}
+
+static void print_mismatch(struct text *out, const char *label, const struct operand *operand,
+                           const struct mismatch *mismatch)
+{
+    int digits = dtype_size(operand->type) == 8 ? 17 : 10;
+    text_printf(out, "; %s %s[%zu] = %.*g, expected %.*g", label, operand->name, mismatch->index,
+                digits, mismatch->actual, digits, mismatch->expected);
+    if (mismatch->allowed > 0)
+        text_printf(out, " within %.2g", mismatch->allowed);
+}
+
+static void check_output(struct rig *rig, const struct rig_buffer *buffer, struct region inside)
+{
+    const struct operand *operand = buffer->operand;
+    struct comparison found = tolerance_compare(
+        operand, buffer->tolerance, read_region(rig, inside), buffer->expected, buffer->poison);
+    if (found.wrong == 0)
+        return;
+    struct text message = {0};
+    text_printf(&message, "%zu of %.0f elements of %s are wrong", found.wrong,
+                (double)operand->count, operand->name);
+    if (found.unwritten)
+        text_printf(&message, ", %zu of them never written", found.unwritten);
+    print_mismatch(&message, "first", operand, &found.first);
+    if (found.worst.index != found.first.index)
+        print_mismatch(&message, "worst", operand, &found.worst);
+    device_fail(rig->device, STATUS_WRONG_RESULT, "%s", text_string(&message));
+    text_free(&message);
+}
+
+struct suspicion {
+    bool outputs, the_rest;
+};
+
+/* Only what the device's own quick look finds amiss is read back and judged here. */
+static struct suspicion screen(struct rig *rig)
+{
+    struct device *device = rig->device;
+    if (!device->class->screen)
+        return (struct suspicion){true, true};
+    struct suspicion suspicion = {false, false};
+    uint64_t *results = memory_new(rig->screenings.count, sizeof *results);
+    device->class->screen(device, rig->screenings.items, rig->screenings.count, results);
+    for (size_t i = 0; i < rig->screenings.count && !device_failed(device); i++) {
+        bool *suspect =
+            rig->screenings.items[i].expected ? &suspicion.outputs : &suspicion.the_rest;
+        *suspect |= results[i] != rig->clean_results[i];
+    }
+    free(results);
+    return suspicion;
+}
+
+static void check_the_rest(struct rig *rig)
+{
+    bool intact = check_untouched(rig);
+    /* If the screen saw damage that is in none of the kernel's buffers, it is in our copies. */
+    if (intact && rig->device->class->screen)
+        device_fail(rig->device, STATUS_WRONG_RESULT, "wrote far outside its buffers");
+    if (device_failed(rig->device) && !rig->device->fault.fatal)
+        rig_repair(rig);
+}
+
+void verify_launch(struct rig *rig)
+{
+    if (device_failed(rig->device))
+        return;
+    struct suspicion suspicion = screen(rig);
+    if (suspicion.the_rest)
+        check_the_rest(rig);
+    for (size_t i = 0; i < rig->workload.count && suspicion.outputs; i++)
+        if (rig->buffers[i].expected && !device_failed(rig->device))
+            check_output(rig, &rig->buffers[i], region_inside(&rig->arguments[i].memory));
+}
+
+static bool all_not_a_number(const struct operand *operand, const char *elements)
+{
+    double number = NAN;
+    for (size_t i = 0; i < operand->count && isnan(number); i++)
+        dtype_widen(operand->type, elements + i * dtype_size(operand->type), 1, &number);
+    return isnan(number);
+}
+
+void verify_and_record(struct rig *rig)
+{
+    if (!device_failed(rig->device) && screen(rig).the_rest)
+        check_the_rest(rig);
+    for (size_t i = 0; i < rig->workload.count && !device_failed(rig->device); i++) {
+        const struct rig_buffer *buffer = &rig->buffers[i];
+        struct region inside = region_inside(&rig->arguments[i].memory);
+        if (!buffer->expected || inside.size == 0)
+            continue;
+        memcpy(buffer->expected, read_region(rig, inside), inside.size);
+        /* Any kernel that did nothing would agree with these. */
+        if (!buffer->initial && inside.size > 2 &&
+            first_trace(rig, inside, buffer->poison) == inside.size)
+            device_fail(rig->device, STATUS_WRONG_RESULT,
+                        "never wrote %s; if it adds to it, give it \"access\": \"inout\"",
+                        buffer->operand->name);
+        else if (all_not_a_number(buffer->operand, buffer->expected))
+            device_fail(rig->device, STATUS_WRONG_RESULT,
+                        "gave only NaN in %s; if it reads it first, give it \"access\": \"inout\"",
+                        buffer->operand->name);
+    }
+}

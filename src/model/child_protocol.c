@@ -1,0 +1,84 @@
+#include "model/child_protocol.h"
+
+enum { DATA_ALIGNMENT = 4096 };
+
+static size_t reserve(size_t *total, size_t size)
+{
+    size_t start = *total;
+    *total += (size + DATA_ALIGNMENT - 1) / DATA_ALIGNMENT * DATA_ALIGNMENT;
+    return start;
+}
+
+struct data_place *data_layout(struct arena *arena, const struct workload *workload, size_t *total)
+{
+    struct data_place *places = arena_new(arena, workload->count, sizeof *places);
+    *total = DATA_ALIGNMENT; /* an empty file cannot be mapped */
+    for (size_t i = 0; i < workload->count; i++) {
+        const struct operand *operand = &workload->operands[i];
+        if (!operand->is_buffer)
+            continue;
+        places[i].size = operand->count * dtype_size(operand->type);
+        if (operand->access != ACCESS_OUT)
+            places[i].initial = reserve(total, places[i].size);
+        if (operand_is_output(operand))
+            places[i].expected = reserve(total, places[i].size);
+    }
+    return places;
+}
+
+void device_list_wire(struct wire *wire, struct device_list *list)
+{
+    WIRE_ARRAY(wire, list->devices, list->count);
+    for (size_t i = 0; i < list->count; i++)
+        device_info_wire(wire, &list->devices[i]);
+    wire_name(wire, &list->absence);
+    wire_name(wire, &list->compiler);
+}
+
+void compile_request_wire(struct wire *wire, struct compile_request *request)
+{
+    device_info_wire(wire, &request->device);
+    wire_string(wire, &request->text);
+    wire_string(wire, &request->folder);
+    wire_strings(wire, &request->folders, &request->folder_count);
+    wire_strings(wire, &request->options, &request->option_count);
+    wire_strings(wire, &request->entries, &request->entry_count);
+    wire_strings(wire, &request->symbols, &request->symbol_count);
+}
+
+static void binary_wire(struct wire *wire, struct binary *binary)
+{
+    wire_bytes(wire, &binary->code);
+    wire_strings(wire, &binary->names, &binary->name_count);
+}
+
+void compile_reply_wire(struct wire *wire, struct compile_reply *reply)
+{
+    WIRE_ENUM(wire, reply->status, STATUS_COUNT);
+    wire_string(wire, &reply->log);
+    binary_wire(wire, &reply->binary);
+}
+
+void execution_wire(struct wire *wire, struct execution *execution)
+{
+    WIRE_ENUM(wire, execution->kind, EXECUTION_KIND_COUNT);
+    WIRE(wire, execution->data_id);
+    workload_wire(wire, &execution->workload);
+    WIRE_ENUM(wire, execution->cache_policy, CACHE_POLICY_COUNT);
+    WIRE(wire, execution->best_ms);
+    WIRE(wire, execution->timeout_s);
+    WIRE(wire, execution->seed);
+    WIRE_ARRAY(wire, execution->candidates, execution->count);
+    for (size_t i = 0; i < execution->count; i++) {
+        binary_wire(wire, &execution->candidates[i].binary);
+        launch_plan_wire(wire, &execution->candidates[i].plan);
+    }
+}
+
+void execution_reply_wire(struct wire *wire, struct execution_reply *reply)
+{
+    wire_bool(wire, &reply->tainted);
+    WIRE_ARRAY(wire, reply->outcomes, reply->count);
+    for (size_t i = 0; i < reply->count; i++)
+        outcome_wire(wire, &reply->outcomes[i]);
+}

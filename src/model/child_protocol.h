@@ -1,0 +1,108 @@
+/* What a worker and its child processes say to each other, over a channel.
+ *
+ *   probe      PROBE (backend)      ->  DEVICES
+ *   compiler   COMPILE              ->  COMPILED, any number of times
+ *   executor   OPEN (device_info)   ->  OPENED (a reply with one outcome), then any number of times
+ *              EXECUTE              ->  RUNNING (candidate) before each timed stretch, EXECUTED
+ *
+ * EXECUTE carries a descriptor of the workload's data, laid out as data_layout says. */
+#pragma once
+
+#include "model/outcome.h"
+#include "model/program.h"
+#include "model/workload.h"
+
+enum child_frame {
+    CHILD_PROBE,
+    CHILD_DEVICES,
+    CHILD_COMPILE,
+    CHILD_COMPILED,
+    CHILD_OPEN,
+    CHILD_OPENED,
+    CHILD_EXECUTE,
+    CHILD_RUNNING,
+    CHILD_EXECUTED,
+};
+
+struct device_list {
+    size_t count;
+    struct device_info *devices;
+    const char *absence;  /* why there are none */
+    const char *compiler; /* empty if missing; it may be there without a device */
+};
+
+struct compile_request {
+    struct device_info device;
+    const char *text;
+    const char *folder; /* the source's own, in which the compiler runs */
+    size_t folder_count, option_count, entry_count, symbol_count;
+    const char **folders, **options, **entries, **symbols;
+};
+
+struct binary {
+    struct bytes code;
+    size_t name_count;
+    const char **names; /* as linked: the entries, then the symbols */
+};
+
+struct compile_reply {
+    enum status status;
+    const char *log;
+    struct binary binary;
+};
+
+enum execution_kind {
+    EXECUTE_ORACLE,  /* run one candidate once, and keep its outputs as the expected ones */
+    EXECUTE_SEARCH,  /* check and time one candidate */
+    EXECUTE_CONFIRM, /* check several, and time them interleaved */
+    EXECUTION_KIND_COUNT
+};
+
+struct executable {
+    struct binary binary;
+    struct launch_plan plan;
+};
+
+struct execution {
+    enum execution_kind kind;
+    uint64_t data_id; /* the executor keeps its buffers while this stays the same */
+    struct workload workload;
+    enum cache_policy cache_policy;
+    double best_ms; /* to beat; NaN if there is none */
+    double timeout_s;
+    uint64_t seed;
+    size_t count;
+    struct executable *candidates;
+};
+
+struct execution_reply {
+    bool tainted; /* the executor's state is in doubt, so it must be replaced */
+    size_t count;
+    struct outcome *outcomes;
+};
+
+/* Where an operand's content lies in the workload's data. */
+struct data_place {
+    size_t size;     /* in bytes; 0 for a scalar */
+    size_t initial;  /* unless it is ACCESS_OUT */
+    size_t expected; /* if operand_is_output */
+};
+
+static inline bool operand_is_output(const struct operand *operand)
+{
+    return operand->is_buffer && (operand->access == ACCESS_OUT || operand->access == ACCESS_INOUT);
+}
+
+/* One place for each operand. */
+struct data_place *data_layout(struct arena *arena, const struct workload *workload, size_t *total);
+
+/* Names the timing protocol in stored results. It changes when times stop being comparable. */
+#define TIMING_PROTOCOL "adaptive/1"
+/* A `c` kernel's launch i is called through a generated function of this name and number. */
+#define C_TRAMPOLINE "lode_launch_"
+
+void device_list_wire(struct wire *wire, struct device_list *list);
+void compile_request_wire(struct wire *wire, struct compile_request *request);
+void compile_reply_wire(struct wire *wire, struct compile_reply *reply);
+void execution_wire(struct wire *wire, struct execution *execution);
+void execution_reply_wire(struct wire *wire, struct execution_reply *reply);
