@@ -1,0 +1,168 @@
+/* What every strategy must do, whatever its algorithm. */
+#include <string.h>
+
+#include "base/map.h"
+#include "search/strategy.h"
+#include "search_fixture.h"
+
+enum { IN_FLIGHT = 7 };
+
+static struct strategy *create(struct fixture *f, const char *name, uint64_t seed, uint64_t budget)
+{
+    struct strategy *strategy =
+        strategy_create(name, &(struct strategy_setup){f->space, seed, budget});
+    assert_non_null(strategy);
+    return strategy;
+}
+
+static void record(struct fixture *f, struct map *seen, const uint32_t *point)
+{
+    bool added;
+    assert_true(space_contains(f->space, point));
+    map_entry(seen, point, space_dimensions(f->space) * sizeof *point, &added);
+    assert_true(added);
+}
+
+static void tell(struct strategy *strategy, const uint32_t *point, bool failed)
+{
+    struct outcome outcome = failed ? outcome_of(STATUS_CRASH, STAGE_RUN, "crashed")
+                                    : outcome_of(STATUS_OK, STAGE_NONE, "");
+    if (!failed)
+        outcome.time_ms = 1.0 + point[0];
+    strategy_tell(strategy, point, &outcome);
+}
+
+/* Asks in batches and tells each batch backwards, with one result in `fail_every` a failure. */
+static void drain(struct fixture *f, struct strategy *strategy, struct map *seen, size_t fail_every)
+{
+    uint32_t points[IN_FLIGHT][MOST_PARAMETERS] = {{0}};
+    for (size_t asked = IN_FLIGHT; asked == IN_FLIGHT;) {
+        for (asked = 0; asked < IN_FLIGHT && strategy_ask(strategy, points[asked]); asked++)
+            record(f, seen, points[asked]);
+        for (size_t i = asked; i-- > 0;)
+            tell(strategy, points[i], (seen->count + i) % fail_every == 0);
+    }
+    assert_false(strategy_ask(strategy, f->point));
+}
+
+/* Consumes the fixture. */
+static void check_each_point_comes_once(struct fixture *f, size_t valid, size_t fail_every)
+{
+    for (const char *const *name = strategy_names(); *name; name++) {
+        struct strategy *strategy = create(f, *name, 1, 2 * valid);
+        struct map seen = {0};
+        drain(f, strategy, &seen, fail_every);
+        assert_int_equal(seen.count, valid);
+        map_free(&seen);
+        strategy_free(strategy);
+    }
+    fixture_free(f);
+}
+
+static struct fixture *triangle(void)
+{
+    return fixture_create(LIST("range(10)", "['a', 'b']", "range(10)"), LIST("A < C"));
+}
+
+TEST(tiny_spaces)
+{
+    check_each_point_comes_once(fixture_create(NONE, NONE), 1, 3);
+    check_each_point_comes_once(fixture_create(LIST("[1]", "[2]"), NONE), 1, 3);
+    check_each_point_comes_once(fixture_create(LIST("[1]", "[2, 3]"), NONE), 2, 3);
+    check_each_point_comes_once(fixture_create(LIST("range(9)", "range(9)"), LIST("A * B == 49")),
+                                1, 3);
+}
+
+TEST(a_budget_beyond_the_space_tries_each_point_once)
+{
+    check_each_point_comes_once(triangle(), 90, 3);
+    check_each_point_comes_once(fixture_uncountable(), 110, 3);
+}
+
+TEST(nothing_but_failures)
+{
+    check_each_point_comes_once(triangle(), 90, 1);
+}
+
+TEST(points_claimed_or_told_are_never_asked)
+{
+    struct fixture *f = triangle();
+    for (const char *const *name = strategy_names(); *name; name++) {
+        struct strategy *strategy = create(f, *name, 1, 40);
+        struct map seen = {0};
+        for (uint64_t index = 0; index < 90; index += 3) {
+            space_point_at(f->space, index, f->point);
+            record(f, &seen, f->point);
+            if (index % 2)
+                tell(strategy, f->point, index % 5 == 0);
+            else
+                assert_true(strategy_claim(strategy, f->point));
+            assert_false(strategy_claim(strategy, f->point));
+        }
+        drain(f, strategy, &seen, 4);
+        assert_int_equal(seen.count, 90);
+        map_free(&seen);
+        strategy_free(strategy);
+    }
+    fixture_free(f);
+}
+
+static bool ask_alike(struct fixture *f, const char *name, uint64_t seed, uint64_t other_seed)
+{
+    struct strategy *one = create(f, name, seed, 20), *other = create(f, name, other_seed, 20);
+    uint32_t point[MOST_PARAMETERS] = {0};
+    bool alike = true;
+    for (int i = 0; i < 20; i++) {
+        assert_true(strategy_ask(one, f->point) && strategy_ask(other, point));
+        alike = alike && memcmp(point, f->point, sizeof point) == 0;
+        tell(one, f->point, false);
+        tell(other, point, false);
+    }
+    strategy_free(one);
+    strategy_free(other);
+    return alike;
+}
+
+TEST(the_seed_decides_the_order)
+{
+    struct fixture *f = triangle();
+    for (const char *const *name = strategy_names(); *name; name++) {
+        assert_true(ask_alike(f, *name, 5, 5));
+        assert_int_equal(ask_alike(f, *name, 5, 6), strcmp(*name, "exhaustive") == 0);
+    }
+    fixture_free(f);
+}
+
+static bool auto_is_exhaustive(struct fixture *f, uint64_t budget)
+{
+    struct strategy *strategy = create(f, "auto", 0, budget);
+    bool exhaustive = strcmp(strategy_name(strategy), "exhaustive") == 0;
+    strategy_free(strategy);
+    return exhaustive;
+}
+
+TEST(auto_is_exhaustive_when_it_can_finish)
+{
+    struct fixture *f = triangle();
+    assert_true(auto_is_exhaustive(f, 0));
+    assert_true(auto_is_exhaustive(f, 90));
+    assert_false(auto_is_exhaustive(f, 89));
+    assert_null(strategy_create("psychic", &(struct strategy_setup){.space = f->space}));
+    fixture_free(f);
+    f = fixture_uncountable();
+    assert_false(auto_is_exhaustive(f, 0));
+    fixture_free(f);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(tiny_spaces),
+        cmocka_unit_test(a_budget_beyond_the_space_tries_each_point_once),
+        cmocka_unit_test(nothing_but_failures),
+        cmocka_unit_test(points_claimed_or_told_are_never_asked),
+        cmocka_unit_test(the_seed_decides_the_order),
+        cmocka_unit_test(auto_is_exhaustive_when_it_can_finish),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
