@@ -6,11 +6,31 @@
 
 #include "base/clock.h"
 
-enum { MOST_TIES_SHOWN = 4, MOST_MESSAGE_LINES = 8, LONGEST_MESSAGE_LINE = 240 };
+enum { LINE_WIDTH = 100, MOST_TIES_SHOWN = 4, MOST_MESSAGE_LINES = 8, LONGEST_MESSAGE_LINE = 240 };
 
 static void begin_line(struct text *out, const char *label)
 {
     text_printf(out, "\n  %-10s", label);
+}
+
+/* Moves what was added from `start` on, less its leading space, to a new line if it overflows. */
+static void wrap_from(struct text *out, size_t start)
+{
+    const char *line = memrchr(out->data, '\n', start);
+    if (!line || out->data + out->size - line <= LINE_WIDTH + 1)
+        return;
+    char *word = memory_string(out->data + start + 1);
+    text_resize(out, start);
+    begin_line(out, "");
+    text_printf(out, "  %s", word);
+    free(word);
+}
+
+static void add_trial_id(struct text *out, const struct trial_row *trial)
+{
+    size_t start = out->size;
+    text_printf(out, " (trial %s)", trial_id_format(trial->id).text);
+    wrap_from(out, start);
 }
 
 static struct duration_text format_ms(double time_ms)
@@ -33,15 +53,18 @@ static void add_candidate(struct text *out, const struct run *run, const struct 
 {
     text_add(out, run->studies.items[trial->study].variant);
     bool abridge = other && other->study == trial->study;
-    const char *separator = abridge ? " with " : ": ";
+    const char *separator = abridge ? " with" : ":";
     for (size_t i = 0; i < trial->config.count; i++) {
         const struct setting *setting = &trial->config.settings[i];
         const struct value *shared = abridge ? config_find(other->config, setting->name) : NULL;
         if (shared && value_identical(*shared, setting->value))
             continue;
-        text_printf(out, "%s%s=", separator, setting->name);
+        text_add(out, separator);
+        separator = "";
+        size_t start = out->size;
+        text_printf(out, " %s=", setting->name);
         value_print(out, setting->value);
-        separator = " ";
+        wrap_from(out, start);
     }
 }
 
@@ -130,7 +153,7 @@ static void add_winner(struct text *out, const struct run *run, const struct ver
     };
     begin_line(out, "best");
     add_candidate(out, run, verdict->winner, NULL);
-    text_printf(out, " (trial %s)", trial_id_format(verdict->winner->id).text);
+    add_trial_id(out, verdict->winner);
     add_time(out, verdict);
     add_speedup(out, run, verdict);
     add_ties(out, run, verdict);
@@ -147,7 +170,7 @@ static void add_failure(struct text *out, const struct run *run, const struct tr
     begin_line(out, "cause");
     text_printf(out, "%s, as in ", status_names[failure->outcome.status]);
     add_candidate(out, run, failure, NULL);
-    text_printf(out, " (trial %s)", trial_id_format(failure->id).text);
+    add_trial_id(out, failure);
     const char *line = failure->outcome.message;
     for (int shown = 0; *line; shown++, line += strspn(line, "\r\n")) {
         size_t length = strcspn(line, "\r\n");

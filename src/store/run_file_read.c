@@ -40,9 +40,21 @@ static bool has_table(const struct reader *reader, const struct table *table)
     return H5Lexists(reader->file, table->name, H5P_DEFAULT) != 0;
 }
 
+/* HDF5 would clamp a number that does not fit, and so turn a row of -1 into row 0. */
+static H5T_conv_ret_t refuse_misfit(H5T_conv_except_t exception, hid_t from, hid_t to, void *source,
+                                    void *target, void *context)
+{
+    (void)from, (void)to, (void)source, (void)target, (void)context;
+    return exception == H5T_CONV_EXCEPT_PRECISION ? H5T_CONV_UNHANDLED : H5T_CONV_ABORT;
+}
+
 static bool read_all(hid_t dataset, hid_t type, size_t count, void *out)
 {
-    return count == 0 || H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, out) >= 0;
+    hid_t transfer = H5Pcreate(H5P_DATASET_XFER);
+    H5Pset_type_conv_cb(transfer, refuse_misfit, NULL);
+    bool read = count == 0 || H5Dread(dataset, type, H5S_ALL, H5S_ALL, transfer, out) >= 0;
+    hdf5_close(transfer);
+    return read;
 }
 
 static bool read_strings(struct arena *arena, hid_t dataset, hid_t stored, struct cells *cells)
