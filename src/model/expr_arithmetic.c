@@ -88,9 +88,6 @@ static struct object integer_floor_divide(struct evaluation *run, enum operation
 {
     if (b == 0)
         return division_by_zero(run);
-    if ((a | b) >> 32 == 0) /* the usual case, and a much faster instruction */
-        return object_integer(op == OP_MODULO ? (uint32_t)a % (uint32_t)b
-                                              : (uint32_t)a / (uint32_t)b);
     if (a == INT64_MIN && b == -1)
         return op == OP_MODULO ? object_integer(0) : evaluation_overflow(run);
     int64_t quotient = a / b, remainder = a % b;

@@ -4,9 +4,11 @@
 
 static struct object evaluate_branch(struct evaluation *run, const struct node *node);
 static struct object evaluate_binary(struct evaluation *run, const struct node *node);
+static struct object evaluate_chain(struct evaluation *run, const struct node *node);
 
 /* Leaves are half of all nodes, and are not worth a call. */
-static inline struct object evaluate(struct evaluation *run, const struct node *node)
+__attribute__((always_inline)) static inline struct object evaluate(struct evaluation *run,
+                                                                    const struct node *node)
 {
     if (node->kind == NODE_SLOT) {
         const struct value *slot = &run->slots[node->index];
@@ -15,7 +17,23 @@ static inline struct object evaluate(struct evaluation *run, const struct node *
     }
     if (node->kind == NODE_CONSTANT)
         return node->constant;
-    return node->kind == NODE_BINARY ? evaluate_binary(run, node) : evaluate_branch(run, node);
+    if (node->kind == NODE_BINARY)
+        return evaluate_binary(run, node);
+    return node->kind == NODE_COMPARE ? evaluate_chain(run, node) : evaluate_branch(run, node);
+}
+
+/* Most of what constraints do, without a call. False leaves the rest to object_binary. */
+static inline bool integer_shortcut(enum operation op, int64_t a, int64_t b, int64_t *result)
+{
+    if (op == OP_ADD)
+        return !__builtin_add_overflow(a, b, result);
+    if (op == OP_MULTIPLY)
+        return !__builtin_mul_overflow(a, b, result);
+    if ((op != OP_MODULO && op != OP_FLOOR_DIVIDE) || (a | b) >> 32 != 0 || b == 0)
+        return false;
+    /* Dividing is much faster in 32 bits. */
+    *result = op == OP_MODULO ? (uint32_t)a % (uint32_t)b : (uint32_t)a / (uint32_t)b;
+    return true;
 }
 
 static struct object evaluate_binary(struct evaluation *run, const struct node *node)
@@ -24,6 +42,10 @@ static struct object evaluate_binary(struct evaluation *run, const struct node *
     if (object_failed(left))
         return left;
     struct object right = evaluate(run, &node->children[1]);
+    int64_t quick;
+    if (left.kind == OBJECT_INTEGER && right.kind == OBJECT_INTEGER &&
+        integer_shortcut(node->op, left.integer, right.integer, &quick))
+        return object_integer(quick);
     return object_failed(right) ? right : object_binary(run, node->op, left, right);
 }
 
@@ -164,8 +186,6 @@ static struct object evaluate_branch(struct evaluation *run, const struct node *
     switch (node->kind) {
     case NODE_LOCAL:
         return run->locals[node->index];
-    case NODE_COMPARE:
-        return evaluate_chain(run, node);
     case NODE_AND:
     case NODE_OR:
         return evaluate_until(run, node, node->kind == NODE_OR);
@@ -183,8 +203,8 @@ static struct object evaluate_branch(struct evaluation *run, const struct node *
 }
 
 /* Sets the fields one by one: clearing the scratch space would cost more than most evaluations. */
-static struct object begin(struct evaluation *run, const struct expr *expr,
-                           const struct value *slots, struct error *error)
+static inline struct object begin(struct evaluation *run, const struct expr *expr,
+                                  const struct value *slots, struct error *error)
 {
     run->slots = slots;
     run->error = error;
@@ -194,7 +214,7 @@ static struct object begin(struct evaluation *run, const struct expr *expr,
     return evaluate(run, &expr->root);
 }
 
-static int finish(struct evaluation *run, const struct expr *expr, bool succeeded)
+static inline int finish(struct evaluation *run, const struct expr *expr, bool succeeded)
 {
     if (run->arena.block)
         arena_free(&run->arena);

@@ -3,7 +3,7 @@
 
 /* The whole allowance is a few tenths of a second, and some tens of megabytes. However much the
  * earlier groups took, each has enough to be counted if it is small. */
-enum { COUNTING_EFFORT = 1 << 26, LEAST_EFFORT = 1 << 20, EFFORT_PER_VALUE = 64, TRY_COST = 4 };
+enum { COUNTING_EFFORT = 3 << 24, LEAST_EFFORT = 1 << 20, EFFORT_PER_VALUE = 64, TRY_COST = 4 };
 
 static bool varies_with(const struct space *space, const struct expr *constraint, size_t parameter)
 {

@@ -8,12 +8,22 @@ enum { NODE_EMPTY, NODE_END };
 /* Storage is charged as effort, so one allowance bounds both time and memory. */
 enum { EDGE_COST = 24, LOOKUP_COST = 16, MEMO_COST = 96 };
 
+/* How prefixes meet at one depth. If all that is still read is the first `span` levels, then equal
+ * prefixes come in one run, and the latest node serves in place of the memo. */
+struct junction {
+    enum { JUNCTION_NONE, JUNCTION_RUN, JUNCTION_MEMO } kind;
+    size_t span;
+    uint64_t visit; /* of depth `span`, when the node was built */
+    uint32_t node;
+};
+
 struct builder {
     struct group *group;
     uint64_t allowance;
     bool gave_up;
-    bool *shares;           /* for each level: may two prefixes meet in one node? */
-    uint32_t *prefix, *key; /* a value for each level */
+    struct junction *junctions; /* for each depth */
+    uint64_t *visits;           /* for each depth, how many nodes were begun */
+    uint32_t *prefix, *key;     /* a value for each level */
     struct map memo;
     ARRAY(struct diagram_edge) pending; /* of the nodes on the present path */
 };
@@ -27,6 +37,7 @@ static uint32_t build_node(struct builder *builder, size_t depth)
     const struct level *level = &group->levels.items[depth];
     size_t first_pending = builder->pending.count;
     uint64_t points = 0;
+    builder->visits[depth]++;
     for (uint32_t value = 0; value < level->count && !builder->gave_up; value++) {
         builder->prefix[depth] = value;
         uint32_t child =
@@ -75,8 +86,15 @@ static uint32_t node_below(struct builder *builder, size_t depth)
 {
     if (depth == builder->group->levels.count)
         return reach_end(builder);
-    if (!builder->shares[depth])
+    struct junction *junction = &builder->junctions[depth];
+    if (junction->kind == JUNCTION_NONE)
         return build_node(builder, depth);
+    if (junction->kind == JUNCTION_RUN) {
+        if (junction->visit != builder->visits[junction->span])
+            junction->node = build_node(builder, depth);
+        junction->visit = builder->visits[junction->span];
+        return junction->node;
+    }
     const struct map_entry *known =
         map_find(&builder->memo, builder->key, make_key(builder, depth));
     if (known)
@@ -87,22 +105,34 @@ static uint32_t node_below(struct builder *builder, size_t depth)
     return node;
 }
 
+static struct junction plan_junction(const struct level *levels, size_t depth)
+{
+    size_t span = 0, still_read = 0;
+    bool newly_forgotten = false;
+    for (size_t i = 0; i < depth; i++) {
+        size_t reader = levels[i].last_reader > i ? levels[i].last_reader : i;
+        newly_forgotten = newly_forgotten || reader + 1 == depth;
+        still_read += reader >= depth;
+        span = reader >= depth ? i + 1 : span;
+    }
+    if (!newly_forgotten) /* then prefixes that are alike have met already */
+        return (struct junction){.kind = JUNCTION_NONE};
+    return (struct junction){.kind = span == still_read ? JUNCTION_RUN : JUNCTION_MEMO,
+                             .span = span};
+}
+
 void group_count(struct group *group, uint64_t allowance)
 {
     size_t depth = group->levels.count;
     struct arena arena = {0};
     struct builder builder = {.group = group,
                               .allowance = allowance,
-                              .shares = arena_new(&arena, depth, sizeof *builder.shares),
+                              .junctions = arena_new(&arena, depth, sizeof *builder.junctions),
+                              .visits = arena_new(&arena, depth, sizeof *builder.visits),
                               .prefix = arena_new(&arena, depth, sizeof *builder.prefix),
                               .key = arena_new(&arena, depth, sizeof *builder.key)};
-    /* Prefixes can newly meet only where some value has just had its last reader. */
-    for (size_t i = 0; i < depth; i++) {
-        size_t reader = group->levels.items[i].last_reader;
-        size_t forgotten = (reader > i ? reader : i) + 1;
-        if (forgotten < depth)
-            builder.shares[forgotten] = true;
-    }
+    for (size_t i = 0; i < depth; i++)
+        builder.junctions[i] = plan_junction(group->levels.items, i);
     struct diagram *diagram = &group->diagram;
     ARRAY_PUSH(diagram->nodes, (struct diagram_node){.points = 0});
     ARRAY_PUSH(diagram->nodes, (struct diagram_node){.points = 1});

@@ -7,11 +7,11 @@
 #include "search/space_private.h"
 
 enum {
-    SAMPLE_EFFORT = 1 << 15, /* the most that an average sample may cost */
+    SAMPLE_EFFORT = 1 << 14, /* the most that an average sample may cost */
     SURVEY_SAMPLES = 64,
     LAST_RESORT_EFFORT = 1 << 25,
     RESTART_TRIES = 8, /* backtracking restarts after so many tries for each value */
-    WALK_STEPS = 48,   /* for each level */
+    WALK_STEPS = 32,   /* for each level */
     SURVEY_SEED = 1,
 };
 

@@ -43,6 +43,26 @@ static double value_beyond(enum dtype type, double bound, double sign)
     return rounded(type, bound + sign * step);
 }
 
+/* In [0, 1]. For types narrower than double, a draw serves two elements, and a fraction that the
+ * batch shares fills the low bits of those that land near zero. */
+static void draw_batch(struct random *random, enum dtype type, double numbers[static BATCH])
+{
+    if (type == DTYPE_FLOAT64) {
+        for (size_t i = 0; i < BATCH; i++)
+            numbers[i] = random_uniform(random);
+        return;
+    }
+    double middle = 0.5 + 0x1p-32 * random_uniform(random);
+    int32_t halves[BATCH];
+    for (size_t i = 0; i < BATCH; i += 2) {
+        uint64_t bits = random_bits(random);
+        halves[i] = (int32_t)bits;
+        halves[i + 1] = (int32_t)(bits >> 32);
+    }
+    for (size_t i = 0; i < BATCH; i++)
+        numbers[i] = middle + 0x1p-32 * halves[i];
+}
+
 static int fill_uniform_reals(struct buffer buffer, double low, double high, struct random random,
                               struct error *error)
 {
@@ -59,9 +79,7 @@ static int fill_uniform_reals(struct buffer buffer, double low, double high, str
                          dtype_names[type]);
     double numbers[BATCH];
     for (size_t done = 0; buffer.elements && done < buffer.count; done += BATCH) {
-        /* Two loops of fixed length, so that the second is vectorised. */
-        for (size_t i = 0; i < BATCH; i++)
-            numbers[i] = random_uniform(&random);
+        draw_batch(&random, type, numbers);
         for (size_t i = 0; i < BATCH; i++) {
             double number = span * numbers[i];
             number += low; /* apart, since a fused multiply-add would differ between machines */

@@ -26,7 +26,7 @@ def fits(value):
 
 def apply(name, left, right):
     whole = isinstance(left, int) and isinstance(right, int)
-    if whole and right > 64 and (name == "Pow" and abs(left) > 1 or name == "LShift" and left):
+    if whole and right > 64 and (abs(left) > 1 if name == "Pow" else name == "LShift" and left):
         raise OverflowError
     if name == "Mod" and isinstance(left, str):
         raise TypeError
@@ -100,6 +100,7 @@ class Writer:
     RARE = """s 'float' '' '12' 0x1F 1_000 0b101 0o17 1e308 2.675 1250 math.pi 9007199254740993
         9007199254740992.0 9223372036854775807 4294967296 3037000500 (-9223372036854775807-1)"""
     BINARY = "+ - * / // % + - * // % ** << >> & | ^ and or < <= > >= == !=".split()
+    OF_TWO = ("min", "max", "pow", "math.pow", "gcd", "log")
     UNARY = "abs int float bool round ceil floor sqrt log log2 log10 exp sin cos math.ceil".split()
 
     def __init__(self, seed):
@@ -127,7 +128,7 @@ class Writer:
                 lambda: f"({x()} if {x()} else {x()})",
                 lambda: f"{x()} if {x()} else {x()}",
                 lambda: f"{self.pick(self.UNARY)}({x()})",
-                lambda: f"{self.pick(['min', 'max', 'pow', 'math.pow', 'gcd', 'log'])}({x()}, {x()})",
+                lambda: f"{self.pick(self.OF_TWO)}({x()}, {x()})",
                 lambda: f"round({x()}, {self.random.randint(-4, 4)})",
                 lambda: f"({x()} {self.pick(['in', 'not in'])} {xs()})",
                 lambda: f"(({xs()}) {self.pick(['<', '<=', '==', '!=', '>'])} ({xs()}))",
