@@ -1,0 +1,6 @@
+/* SIGINT, SIGTERM and SIGUSR1 ask for a clean stop. */
+#pragma once
+
+void stop_catch_signals(void);
+/* The signal's name, as in "SIGTERM"; NULL if none has come. */
+const char *stop_requested(void);

@@ -1,0 +1,144 @@
+/* lode devices: what each rank finds, and what a job would give it. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/json_writer.h"
+#include "cli/command.h"
+#include "cli/muster.h"
+
+static bool is_given(const struct placement *placement, const struct device_info *device)
+{
+    return placement->uses[device->backend] == DEVICE_FOR_TUNING &&
+           placement->devices[device->backend].ordinal == device->ordinal;
+}
+
+/* As in "0-7,16-23". */
+static const char *list_cores(struct arena *arena, const cpu_set_t *cores)
+{
+    const char *list = "";
+    for (size_t first = 0; first < CPU_SETSIZE; first++) {
+        if (!CPU_ISSET(first, cores))
+            continue;
+        size_t last = first;
+        while (last + 1 < CPU_SETSIZE && CPU_ISSET(last + 1, cores))
+            last++;
+        list = arena_printf(arena, "%s%s%zu", list, *list ? "," : "", first);
+        list = last > first ? arena_printf(arena, "%s-%zu", list, last) : list;
+        first = last;
+    }
+    return list;
+}
+
+static void print_rank(struct text *out, struct arena *arena, int rank,
+                       const struct rank_view *view, const struct placement *placement)
+{
+    text_printf(out, "rank %d on %s: ", rank, view->host);
+    if (placement->compilers)
+        text_printf(out, "cores %s\n", list_cores(arena, &placement->cores));
+    else
+        text_add(out, rank == 0 ? "coordinates\n" : "no device\n");
+    for (enum backend backend = 0; backend < BACKEND_COUNT; backend++) {
+        const struct device_list *list = &view->lists[backend];
+        if (list->count == 0)
+            text_printf(out, "    %-7s none: %s%s%s\n", backend_names[backend], list->absence,
+                        *list->compiler ? "; can compile with " : "", list->compiler);
+        for (size_t i = 0; i < list->count; i++) {
+            const struct device_info *device = &list->devices[i];
+            text_printf(out, "  %c %-7s %s, %" PRId64 " units, %.0f GiB\n%12s%s; %s; %s\n",
+                        is_given(placement, device) ? '*' : ' ', backend_names[backend],
+                        device->name, device->limits.units,
+                        (double)device->memory_bytes / (1 << 30), "", device->architecture,
+                        device->driver, device->compiler);
+        }
+    }
+}
+
+static void put_device(struct json_writer *json, const struct device_info *device, bool given)
+{
+    json_begin_object(json, NULL);
+    json_put_string(json, "backend", backend_names[device->backend]);
+    json_put_string(json, "name", device->name);
+    json_put_boolean(json, "gpu", device->is_gpu);
+    json_put_boolean(json, "assigned", given);
+    json_put_string(json, "uuid", device->uuid);
+    json_put_string(json, "architecture", device->architecture);
+    json_put_string(json, "driver", device->driver);
+    json_put_string(json, "compiler", device->compiler);
+    json_put_integer(json, "units", device->limits.units);
+    json_put_integer(json, "max_threads", device->limits.max_threads);
+    json_put_integer(json, "max_shared_bytes", device->limits.max_shared_bytes);
+    json_put_integer(json, "memory_bytes", device->memory_bytes);
+    json_end_object(json);
+}
+
+static void put_rank(struct json_writer *json, struct arena *arena, int rank,
+                     const struct rank_view *view, const struct placement *placement)
+{
+    json_begin_object(json, NULL);
+    json_put_integer(json, "rank", rank);
+    json_put_string(json, "host", view->host);
+    json_put_integer(json, "cores", CPU_COUNT(&placement->cores));
+    json_put_string(json, "core_list", list_cores(arena, &placement->cores));
+    json_begin_array(json, "devices");
+    for (enum backend backend = 0; backend < BACKEND_COUNT; backend++)
+        for (size_t i = 0; i < view->lists[backend].count; i++)
+            put_device(json, &view->lists[backend].devices[i],
+                       is_given(placement, &view->lists[backend].devices[i]));
+    json_end_array(json);
+    json_begin_object(json, "missing");
+    for (enum backend backend = 0; backend < BACKEND_COUNT; backend++)
+        if (view->lists[backend].count == 0)
+            json_put_string(json, backend_names[backend], view->lists[backend].absence);
+    json_end_object(json);
+    json_end_object(json);
+}
+
+static void print_ranks(struct arena *arena, const struct rank_view *views, int ranks,
+                        const struct placement_needs *needs, bool as_json)
+{
+    const struct placement *placements = placement_decide(arena, views, (size_t)ranks, needs);
+    struct text out = {0};
+    if (as_json) {
+        struct json_writer json = {.out = &out};
+        json_begin_object(&json, NULL);
+        json_begin_array(&json, "ranks");
+        for (int rank = 0; rank < ranks; rank++)
+            put_rank(&json, arena, rank, &views[rank], &placements[rank]);
+        json_end_array(&json);
+        json_end_object(&json);
+    } else {
+        for (int rank = 0; rank < ranks; rank++)
+            print_rank(&out, arena, rank, &views[rank], &placements[rank]);
+        text_add(&out, "* is where the rank would tune, in a job that uses every language");
+    }
+    puts(text_string(&out));
+    text_free(&out);
+}
+
+static int run_devices(const struct command *command, int argc, char **argv)
+{
+    bool as_json = false;
+    const struct option options[] = {{.name = "--json", .help = "Print JSON", .flag = &as_json}};
+    size_t count;
+    int status = command_parse(command, options, COUNT_OF(options), argc, argv, &count);
+    if (status != COMMAND_CONTINUE)
+        return status;
+    struct placement_needs needs = {0};
+    for (enum backend backend = 0; backend < BACKEND_COUNT; backend++)
+        needs.variants[backend] = true;
+    struct arena arena = {0};
+    struct world world = world_join();
+    const struct rank_view *views = muster_ranks(&world, &arena, needs.variants);
+    if (views)
+        print_ranks(&arena, views, world.size, &needs, as_json);
+    arena_free(&arena);
+    world_leave(&world);
+    return 0;
+}
+
+const struct command devices_command = {
+    .name = "devices",
+    .summary = "List each rank's devices, compilers and cores",
+    .example = "srun lode devices",
+    .run = run_devices,
+};

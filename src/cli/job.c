@@ -1,0 +1,154 @@
+#include "cli/job.h"
+
+#include <pthread.h>
+#include <stdio.h>
+
+#include "analysis/verdict.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "coordinator/coordinator.h"
+#include "worker/worker.h"
+
+/* Rank 0's own worker, where it has one. */
+struct lodger {
+    pthread_t thread;
+    struct transport *transport;
+    const struct worker_settings *settings;
+};
+
+static void *run_lodger(void *argument)
+{
+    struct lodger *lodger = argument;
+    worker_serve(lodger->transport, lodger->settings);
+    return NULL;
+}
+
+static int start_lodger(struct lodger *lodger, struct links *links, struct error *error)
+{
+    if (transport_create_pair(&links->local, &lodger->transport, error) != 0)
+        return -1;
+    if (pthread_create(&lodger->thread, NULL, run_lodger, lodger) == 0)
+        return 0;
+    links->local = NULL;
+    return error_set(error, ERROR_FAILED, "cannot start a thread");
+}
+
+static void join_lodger(struct lodger *lodger, struct links *links)
+{
+    if (!links->local)
+        return;
+    pthread_join(lodger->thread, NULL);
+    links->local->class->destroy(links->local);
+    lodger->transport->class->destroy(lodger->transport);
+}
+
+static void explain_absences(const struct rank_view *view, const struct placement *placements,
+                             size_t ranks, const struct placement_needs *needs)
+{
+    for (enum backend backend = 0; backend < BACKEND_COUNT; backend++) {
+        bool used = false;
+        for (size_t rank = 0; rank < ranks; rank++)
+            used |= placements[rank].uses[backend] != DEVICE_UNUSED;
+        if (!used && (needs->variants[backend] || needs->references[backend]) &&
+            *view->lists[backend].absence)
+            log_warning("no %s device on %s: %s", backend_names[backend], view->host,
+                        view->lists[backend].absence);
+    }
+}
+
+static void print_result(const struct run *run, bool json)
+{
+    struct arena arena = {0};
+    struct text out = {0};
+    (json ? verdicts_print_json : verdicts_print)(&out, run, verdicts_of(&arena, run));
+    fputs(text_string(&out), stdout);
+    fflush(stdout);
+    text_free(&out);
+    arena_free(&arena);
+}
+
+static int require_winners(struct campaign *campaign, struct error *error)
+{
+    for (size_t i = 0; i < campaign->contests.count; i++)
+        if (!contest_has_winner(campaign, campaign->contests.items[i]))
+            return error_set(error, ERROR_NO_CONFIGURATION, "%s: no configuration ran correctly",
+                             contest_label(&campaign->arena, campaign->contests.items[i]));
+    return 0;
+}
+
+/* An earlier failure is the one to exit with, but a failure to publish is never hidden. */
+static int publish(struct campaign *campaign, struct store *store,
+                   const struct job_request *request, int result, struct error *error)
+{
+    struct error failure;
+    if (store_publish(store, &failure) != 0) {
+        if (result != 0)
+            log_error(error);
+        return error_set(error, ERROR_FAILED, "%s; every committed trial is safe in %s.journal",
+                         failure.message, request->output);
+    }
+    if (result == 0 || campaign->recovered + campaign->finished)
+        print_result(store_run(store), request->json);
+    return result == 0 ? require_winners(campaign, error) : result;
+}
+
+int job_lead(struct world *world, struct arena *arena, struct job_request *request)
+{
+    struct error error;
+    struct briefing *briefing = &request->briefing;
+    briefing_share(world, arena, briefing, &error);
+    size_t ranks = (size_t)world->size;
+    const struct rank_view *views = muster_ranks(world, arena, briefing->wanted);
+    const struct placement *placements = placement_decide(arena, views, ranks, &request->needs);
+    explain_absences(&views[ranks - 1], placements, ranks, &request->needs);
+
+    struct links links = {.remote = ranks > 1 ? world->transport : NULL,
+                          .ranks = world->size,
+                          .given_up = arena_new(arena, ranks, sizeof(bool))};
+    struct lodger lodger = {.settings = &briefing->settings};
+    struct campaign *campaign =
+        campaign_plan(briefing->settings.problems, briefing->settings.problem_count, placements,
+                      ranks, &request->options, &error);
+    struct store *store = campaign ? store_open(request->output, &error) : NULL;
+    int result = store ? 0 : -1;
+    if (store) {
+        struct job_row job = {.command = request->command_line,
+                              .version = LODE_VERSION,
+                              .started = clock_unix() - (clock_monotonic() - request->began),
+                              .ranks = world->size};
+        campaign_attach(campaign, store_run(store), &job);
+        result = placement_works(&placements[0]) ? start_lodger(&lodger, &links, &error) : 0;
+    }
+    if (result == 0)
+        result = coordinator_run(campaign, store, &links, request->began, &error);
+    bool all_left = coordinator_dismiss(&links);
+    if (all_left)
+        join_lodger(&lodger, &links);
+    if (store) {
+        result = publish(campaign, store, request, result, &error);
+        store_close(store);
+    }
+    campaign_free(campaign);
+    int status = result == 0 ? 0 : log_error(&error);
+    if (!all_left)
+        world_abandon(world, status);
+    world_leave(world);
+    return status;
+}
+
+int job_follow(struct world *world)
+{
+    struct arena arena = {0};
+    struct briefing briefing = {0};
+    struct error error;
+    if (briefing_share(world, &arena, &briefing, &error) != 0)
+        world_abandon(world, log_error(&error));
+    if (briefing.proceed) {
+        muster_ranks(world, &arena, briefing.wanted);
+        worker_serve(world->transport, &briefing.settings);
+    }
+    briefing_free(&briefing);
+    arena_free(&arena);
+    world_leave(world);
+    return 0; /* so that the launcher passes on rank 0's status */
+}

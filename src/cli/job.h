@@ -1,0 +1,18 @@
+/* One tuning job, from the command line to the published run. */
+#pragma once
+
+#include "cli/muster.h"
+#include "coordinator/campaign.h"
+
+struct job_request {
+    const char *command_line, *output;
+    double began; /* on clock_monotonic */
+    bool json;
+    struct briefing briefing;
+    struct placement_needs needs;
+    struct campaign_options options;
+};
+
+/* Each gives the exit status, once every rank has left the world. */
+int job_lead(struct world *world, struct arena *arena, struct job_request *request);
+int job_follow(struct world *world);

@@ -1,0 +1,264 @@
+/* lode reproduce: builds and runs one trial again, from the sources that the run holds. */
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "cli/command.h"
+#include "model/value_json.h"
+#include "store/run.h"
+#include "worker/evaluator.h"
+#include "worker/survey.h"
+
+struct reproduction {
+    struct arena arena;
+    const struct run *run;
+    const struct trial_row *trial;
+    const struct study_row *study;
+    struct problem *problem;
+    struct candidate candidate;
+    struct task task;
+    const struct placement *placement;
+    bool reported;
+    struct report report;
+    struct outcome outcome;
+};
+
+static bool find_variant(const struct problem *problem, const char *name, uint32_t *index)
+{
+    for (*index = 0; *index < problem->variant_count; ++*index)
+        if (strcmp(problem->variants[*index].name, name) == 0)
+            return true;
+    return false;
+}
+
+/* The first success at this workload stood in for the missing reference. */
+static struct candidate find_anchor(const struct reproduction *again)
+{
+    for (size_t i = 0; i < again->run->trials.count; i++) {
+        const struct trial_row *trial = &again->run->trials.items[i];
+        const struct study_row *study = &again->run->studies.items[trial->study];
+        struct candidate anchor = {.config = trial->config};
+        if (trial->outcome.status == STATUS_OK && study->problem == again->study->problem &&
+            digest_equal(study->workload, again->study->workload) &&
+            digest_equal(study->device_class, again->study->device_class) &&
+            find_variant(again->problem, study->variant, &anchor.variant))
+            return anchor;
+    }
+    return again->candidate;
+}
+
+static int make_task(struct reproduction *again, struct error *error)
+{
+    again->study = &again->run->studies.items[again->trial->study];
+    again->problem =
+        problem_from_snapshot(again->run->problems.items[again->study->problem].snapshot, error);
+    if (!again->problem)
+        return -1;
+    uint32_t size = 0;
+    while (size < again->problem->size_count &&
+           !config_equal(again->problem->sizes[size], again->study->size))
+        size++;
+    again->candidate.config = again->trial->config;
+    if (size == again->problem->size_count ||
+        !find_variant(again->problem, again->study->variant, &again->candidate.variant))
+        return error_set(error, ERROR_INPUT,
+                         "the run's copy of the problem lacks this trial's variant or size");
+    again->task = (struct task){.size = size,
+                                .cache_policy = again->study->cache_policy,
+                                .best_ms = NAN,
+                                .count = 1,
+                                .candidates = &again->candidate,
+                                .has_anchor = !problem_has_reference(again->problem),
+                                .anchor = find_anchor(again)};
+    return 0;
+}
+
+/* The trial's own model of device if it is here, else any that can run it. */
+static int find_device(struct reproduction *again, struct error *error)
+{
+    const struct device_info *then = &again->run->devices.items[again->trial->device].info;
+    enum language language = again->problem->variants[again->candidate.variant].language;
+    struct placement_needs needs = {.filters = &then->name};
+    placement_needs_add(&needs, again->problem);
+    bool wanted[BACKEND_COUNT];
+    for (enum backend backend = 0; backend < BACKEND_COUNT; backend++) {
+        needs.variants[backend] = backend_runs(backend, language);
+        wanted[backend] = needs.variants[backend] || needs.references[backend];
+    }
+    struct rank_view view = survey_rank(&again->arena, 0, wanted);
+    again->task.backend = BACKEND_COUNT;
+    for (size_t filters = 2; filters-- > 0 && again->task.backend == BACKEND_COUNT;) {
+        needs.filter_count = filters;
+        again->placement = placement_decide(&again->arena, &view, 1, &needs);
+        again->task.backend = placement_backend(again->placement, language, DEVICE_FOR_TUNING);
+    }
+    const struct variant *reference = again->problem->reference;
+    if (again->task.backend == BACKEND_COUNT ||
+        (reference && placement_backend(again->placement, reference->language,
+                                        DEVICE_FOR_REFERENCES) == BACKEND_COUNT))
+        return error_set(error, ERROR_FAILED,
+                         "no device here can run this trial; `lode devices` says what is missing");
+    return 0;
+}
+
+static void keep_report(void *context, const struct report *report)
+{
+    struct reproduction *again = context;
+    again->report =
+        (struct report){.kind = report->kind, .cause = arena_string(&again->arena, report->cause)};
+    if (report->kind == REPORT_DONE)
+        again->outcome = outcome_copy(&again->arena, report->outcomes);
+    again->reported = true;
+}
+
+static int evaluate(struct reproduction *again, struct worker_settings settings,
+                    struct error *error)
+{
+    settings.problems = &again->problem;
+    settings.problem_count = 1;
+    struct evaluator *evaluator = pipeline_create(&settings, again->placement,
+                                                  (struct report_sink){keep_report, again}, error);
+    if (!evaluator)
+        return -1;
+    evaluator->class->submit(evaluator, (struct arena){0}, &again->task);
+    struct waiter waiter = {0};
+    while (!again->reported) {
+        waiter_reset(&waiter, 1);
+        evaluator->class->advance(evaluator, &waiter);
+        if (!again->reported)
+            waiter_wait(&waiter);
+    }
+    waiter_free(&waiter);
+    evaluator->class->destroy(evaluator);
+    return again->report.kind == REPORT_DONE
+               ? 0
+               : error_set(error, ERROR_FAILED, "%s", again->report.cause);
+}
+
+static void print_plan(struct reproduction *again)
+{
+    struct arena *arena = &again->arena;
+    const struct variant *variant = &again->problem->variants[again->candidate.variant];
+    const struct device_info *device = &again->placement->devices[again->task.backend];
+    printf("problem   %s %s\nvariant   %s, from the run's copy of %s\nconfig    %s\n",
+           again->problem->name, config_string(arena, again->study->size), variant->name,
+           variant->source->path, config_string(arena, again->trial->config));
+    printf("device    %s, %s cache\ncompiler  %s for %s", device->name,
+           cache_policy_names[again->task.cache_policy], device->compiler, device->architecture);
+    for (size_t i = 0; i < variant->option_count; i++)
+        printf(" %s", variant->options[i]);
+    putchar('\n');
+    struct launch_plan plan = {0};
+    struct error shown_later;
+    if (launch_plan_resolve(arena, variant, again->study->size, &device->limits,
+                            again->trial->config, &plan, &shown_later) != 0)
+        plan.launch_count = 0;
+    for (size_t i = 0; i < plan.launch_count && variant->language != LANGUAGE_C; i++) {
+        const struct launch *launch = &plan.launches[i];
+        printf("launch    %s, grid %ux%ux%u, block %ux%ux%u, %u bytes of dynamic shared memory\n",
+               launch->entry, launch->grid[0], launch->grid[1], launch->grid[2], launch->block[0],
+               launch->block[1], launch->block[2], launch->shared_bytes);
+    }
+    fflush(stdout);
+}
+
+static void print_outcome(const char *label, const struct outcome *outcome)
+{
+    printf("%-9s %s", label, status_names[outcome->status]);
+    if (outcome->status == STATUS_OK)
+        printf(", %s", duration_format(outcome->time_ms / 1e3).text);
+    else
+        printf(" at the %s stage: %s", stage_names[outcome->stage], outcome->message);
+    putchar('\n');
+}
+
+static void print_result(const struct reproduction *again)
+{
+    const struct outcome *outcome = &again->outcome;
+    if (outcome->compile_s > 0)
+        printf("compiled  in %s\n", duration_format(outcome->compile_s).text);
+    if (outcome->registers >= 0)
+        printf("uses      %d registers, %d bytes of local and %d of shared memory\n",
+               outcome->registers, outcome->local_bytes, outcome->shared_bytes);
+    for (size_t i = 0; i < outcome->sample_count; i++)
+        printf("%s%.4g%s", i == 0 ? "samples   " : "", outcome->samples_ms[i],
+               i + 1 < outcome->sample_count ? " " : " ms\n");
+    print_outcome("recorded", &again->trial->outcome);
+    print_outcome("now", outcome);
+}
+
+static void print_json(const struct reproduction *again)
+{
+    struct text out = {0};
+    struct json_writer json = {.out = &out};
+    json_begin_object(&json, NULL);
+    json_put_string(&json, "trial", trial_id_format(again->trial->id).text);
+    json_put_config(&json, "config", again->trial->config);
+    json_put_string(&json, "device", again->placement->devices[again->task.backend].name);
+    json_put_string(&json, "status", status_names[again->outcome.status]);
+    json_put_real(&json, "time_ms", again->outcome.time_ms);
+    json_put_string(&json, "message", again->outcome.message);
+    json_put_string(&json, "recorded_status", status_names[again->trial->outcome.status]);
+    json_put_real(&json, "recorded_time_ms", again->trial->outcome.time_ms);
+    json_end_object(&json);
+    puts(text_string(&out));
+    text_free(&out);
+}
+
+static int reproduce(struct reproduction *again, const char *id, struct worker_settings settings,
+                     bool as_json, struct error *error)
+{
+    again->trial = run_find_trial(again->run, id, error);
+    if (!again->trial || make_task(again, error) != 0 || find_device(again, error) != 0)
+        return -1;
+    if (!as_json)
+        print_plan(again);
+    if (evaluate(again, settings, error) != 0)
+        return -1;
+    (as_json ? print_json : print_result)(again);
+    return 0;
+}
+
+static int run_reproduce(const struct command *command, int argc, char **argv)
+{
+    struct worker_settings settings = default_worker_settings();
+    settings.cache = "off";
+    bool as_json = false;
+    const struct option options[] = {
+        {.name = "--timeout",
+         .value = "DURATION",
+         .seconds = &settings.timeout_s,
+         .help = "Limit on the trial's run (default 30s)"},
+        {.name = "--json", .help = "Print JSON", .flag = &as_json},
+    };
+    size_t count;
+    int status = command_parse(command, options, COUNT_OF(options), argc, argv, &count);
+    if (status != COMMAND_CONTINUE)
+        return status;
+    struct error error;
+    struct run *run = run_read(argv[1], &error);
+    struct reproduction again = {.run = run};
+    if (!run || reproduce(&again, argv[2], settings, as_json, &error) != 0)
+        status = log_error(&error);
+    else /* a failure that comes again has been reproduced */
+        status =
+            again.outcome.status == STATUS_OK || again.outcome.status == again.trial->outcome.status
+                ? 0
+                : ERROR_FAILED;
+    problem_free(again.problem);
+    arena_free(&again.arena);
+    run_free(run);
+    return status;
+}
+
+const struct command reproduce_command = {
+    .name = "reproduce",
+    .operands = "RUN.h5 TRIAL",
+    .least_operands = 2,
+    .most_operands = 2,
+    .summary = "Build and run one trial again, verbosely",
+    .example = "lode reproduce run.h5 3f9c2a",
+    .run = run_reproduce,
+};

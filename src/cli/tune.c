@@ -1,0 +1,184 @@
+/* lode tune: the main job. Rank 0 reads the command line and the files for all. */
+#include <ctype.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/stop.h"
+#include "cli/command.h"
+#include "cli/job.h"
+#include "cli/preflight.h"
+
+enum { MOST_COMPILERS = 1024 };
+
+static const char *quote_command(struct arena *arena, int argc, char **argv)
+{
+    static const char plain[] = "_-+=.,:/@%";
+    struct text line = {0};
+    text_add(&line, "lode");
+    for (int i = 0; i < argc; i++) {
+        bool bare = *argv[i];
+        for (const char *at = argv[i]; *at; at++)
+            bare &= isalnum((unsigned char)*at) || strchr(plain, *at);
+        text_add(&line, bare ? " " : " '");
+        for (const char *at = argv[i]; *at; at++)
+            text_append(&line, *at == '\'' ? "'\\''" : at, *at == '\'' ? 4 : 1);
+        text_add(&line, bare ? "" : "'");
+    }
+    const char *quoted = arena_string(arena, text_string(&line));
+    text_free(&line);
+    return quoted;
+}
+
+static int load_problems(struct arena *arena, struct job_request *request, char **paths,
+                         size_t count, struct error *error)
+{
+    struct worker_settings *settings = &request->briefing.settings;
+    settings->problems = arena_new(arena, count, sizeof(struct problem *));
+    for (size_t i = 0; i < count; i++) {
+        struct problem *problem = preflight_load(paths[i], error);
+        if (!problem)
+            return -1;
+        settings->problems[settings->problem_count++] = problem;
+        placement_needs_add(&request->needs, problem);
+    }
+    for (enum backend backend = 0; backend < BACKEND_COUNT; backend++)
+        request->briefing.wanted[backend] =
+            request->needs.variants[backend] || request->needs.references[backend];
+    return 0;
+}
+
+static int read_request(const struct command *command, int argc, char **argv, struct arena *arena,
+                        struct job_request *request)
+{
+    struct campaign_options *campaign = &request->options;
+    struct worker_settings *settings = &request->briefing.settings;
+    const char *policy = cache_policy_names[CACHE_AUTO];
+    const char *const policies[] = {"auto", "cold", "warm", NULL};
+    struct word_list filters = {0};
+    uint64_t compilers = 0;
+    bool quiet = false;
+    const struct option options[] = {
+        {.name = "--output",
+         .letter = "-o",
+         .value = "RUN.h5",
+         .string = &request->output,
+         .help = "Where results go; if it exists, the run resumes"},
+        {.name = "--strategy",
+         .value = "NAME",
+         .string = &campaign->strategy,
+         .choices = strategy_names(),
+         .help = "How to search (default auto)"},
+        {.name = "--budget",
+         .value = "N",
+         .count = &campaign->budget,
+         .help = "Search trials for each study, counting failures and those before a resume"},
+        {.name = "--time",
+         .value = "DURATION",
+         .seconds = &campaign->time_s,
+         .help = "Finish within this time, as in 90s, 20m or 2h"},
+        {.name = "--timeout",
+         .value = "DURATION",
+         .seconds = &settings->timeout_s,
+         .help = "Limit on one trial's run (default 30s)"},
+        {.name = "--compile-timeout",
+         .value = "DURATION",
+         .seconds = &settings->compile_timeout_s,
+         .help = "Limit on one compilation (default 2m)"},
+        {.name = "--worker-timeout",
+         .value = "DURATION",
+         .seconds = &campaign->silence_s,
+         .help = "Silence after which a rank's work goes to the others (default 30s)"},
+        {.name = "--seed",
+         .value = "N",
+         .number = &campaign->seed,
+         .help = "Seed of the search (default 0)"},
+        {.name = "--in-flight",
+         .value = "N",
+         .count = &campaign->in_flight,
+         .help = "Most trials under way at once in each study"},
+        {.name = "--device",
+         .value = "TEXT",
+         .list = &filters,
+         .help = "Tune only on devices that match: gpu, cpu, a back end, or part of a name; "
+                 "repeatable"},
+        {.name = "--cache-policy",
+         .value = "POLICY",
+         .string = &policy,
+         .choices = policies,
+         .help =
+             "State of the device's cache at each launch; auto is cold on GPUs and warm on CPUs"},
+        {.name = "--compile-cache",
+         .value = "DIR",
+         .string = &settings->cache,
+         .help = "Where binaries are kept, or off (default $LODE_CACHE, else ~/.cache/lode)"},
+        {.name = "--compilers",
+         .value = "N",
+         .count = &compilers,
+         .help = "Compiler processes for each worker (default one on each of its cores)"},
+        {.name = "--json", .flag = &request->json, .help = "Print the result as JSON"},
+        {.name = "--quiet", .letter = "-q", .flag = &quiet, .help = "Print no progress"},
+    };
+    request->command_line = quote_command(arena, argc, argv);
+    size_t count;
+    int status = command_parse(command, options, COUNT_OF(options), argc, argv, &count);
+    request->needs.filter_count = filters.words.count;
+    request->needs.filters =
+        arena_copy(arena, filters.words.items, filters.words.count, sizeof(const char *));
+    free(filters.words.items);
+    if (status != COMMAND_CONTINUE)
+        return status;
+
+    log_set_quiet(quiet);
+    while (strcmp(policy, cache_policy_names[campaign->cache_policy]) != 0)
+        campaign->cache_policy++;
+    request->needs.compilers = (int32_t)compilers;
+    struct error error;
+    if (!request->output)
+        return log_error(
+            error_format(&error, ERROR_INPUT, "say where the results go, as in '-o run.h5'"));
+    if (compilers > MOST_COMPILERS)
+        return log_error(
+            error_format(&error, ERROR_INPUT, "--compilers is at most %d", MOST_COMPILERS));
+    if (campaign->silence_s < 2 * HEARTBEAT_SECONDS)
+        return log_error(error_format(&error, ERROR_INPUT, "--worker-timeout is at least %gs",
+                                      2 * HEARTBEAT_SECONDS));
+    return load_problems(arena, request, argv + 1, count, &error) == 0 ? COMMAND_CONTINUE
+                                                                       : log_error(&error);
+}
+
+static int run_tune(const struct command *command, int argc, char **argv)
+{
+    struct job_request request = {.began = clock_monotonic(),
+                                  .briefing.settings = default_worker_settings(),
+                                  .options = {.strategy = "auto", .silence_s = 30}};
+    stop_catch_signals();
+    struct world world = world_join();
+    stop_catch_signals();
+    if (world.rank != 0)
+        return job_follow(&world);
+
+    struct arena arena = {0};
+    int status = read_request(command, argc, argv, &arena, &request);
+    request.briefing.proceed = status == COMMAND_CONTINUE;
+    if (request.briefing.proceed) {
+        status = job_lead(&world, &arena, &request);
+    } else {
+        struct error unused;
+        briefing_share(&world, &arena, &request.briefing, &unused);
+        world_leave(&world);
+    }
+    briefing_free(&request.briefing);
+    arena_free(&arena);
+    return status;
+}
+
+const struct command tune_command = {
+    .name = "tune",
+    .operands = "PROBLEM... -o RUN.h5",
+    .least_operands = 1,
+    .most_operands = SIZE_MAX,
+    .summary = "Find the fastest correct configuration, alone or under mpirun or srun",
+    .example = "mpirun -n 2 lode tune kernels/sgemm/cuda.json -o run.h5 --budget 200",
+    .run = run_tune,
+};

@@ -1,0 +1,134 @@
+/* What a job sets out to do, and how far it has come. No I/O: facts go into a `struct run`.
+ *
+ * A fleet is the workers' devices of one class. A contest is one problem at one size on one class,
+ * and has one winner. It holds a study for each variant that can run there. */
+#pragma once
+
+#include "base/map.h"
+#include "model/message.h"
+#include "search/strategy.h"
+#include "store/run.h"
+
+struct campaign_options {
+    const char *strategy;
+    uint64_t budget, seed, in_flight; /* 0 where not given */
+    enum cache_policy cache_policy;
+    double time_s;    /* 0 for no limit */
+    double silence_s; /* after which a worker is given up */
+};
+
+struct retry {
+    uint32_t *point;
+    int failures;
+};
+
+struct study {
+    struct contest *contest;
+    uint32_t problem, variant, size;
+    struct study_row description;
+    uint32_t row;
+    struct space *space;
+    struct strategy *strategy;
+    uint64_t budget;  /* UINT64_MAX if there is none */
+    uint64_t planned; /* the trials that it should end with; 0 if that is unknown */
+    uint64_t most_in_flight, in_flight;
+    uint64_t done;      /* search trials, those of earlier jobs included */
+    uint32_t *defaults; /* the point to try first; NULL once that is out */
+    ARRAY(struct retry) retries;
+    ARRAY(uint32_t) measured; /* rows of its successful search trials */
+    bool closed;              /* it will ask for nothing new */
+    double spent_s;           /* of its workers' time, in this job */
+    uint64_t spent_on;        /* trials */
+};
+
+enum contest_state { CONTEST_SEARCHING, CONTEST_CONFIRMING, CONTEST_DECIDED, CONTEST_ABANDONED };
+
+struct contest {
+    const struct problem *problem;
+    enum backend backend;
+    enum contest_state state;
+    ARRAY(struct study *) studies; /* the baseline is in the first */
+    struct config baseline;
+    double best_ms;
+    bool needs_anchor, has_anchor; /* with no reference, the first success stands in for one */
+    struct candidate anchor;
+    uint64_t in_flight;
+    ARRAY(uint32_t) confirmations; /* rows of its confirm trials */
+    bool searched_since_confirmed;
+    int failed_rounds;
+};
+
+struct fleet {
+    struct device_info device;
+    ARRAY(struct study *) studies; /* those whose contest is still open */
+    size_t members;                /* that are alive */
+};
+
+/* A device that a worker tunes on. */
+struct seat {
+    uint32_t fleet, row;
+    struct device_info device;
+    bool lost;
+};
+
+struct member {
+    const struct placement *placement;
+    ARRAY(struct seat) seats;
+};
+
+struct campaign {
+    struct campaign_options options;
+    size_t problem_count, member_count;
+    struct problem *const *problems;
+    struct member *members; /* by rank */
+    ARRAY(struct fleet) fleets;
+    ARRAY(struct contest *) contests;
+    ARRAY(struct study *) studies;
+    size_t open_contests;
+
+    struct run *run;
+    struct study **study_of_row; /* NULL for a study that this job does not take up */
+    uint32_t last_round;
+    uint64_t recovered, finished, failed; /* search trials: of earlier jobs, and of this one */
+    bool has_error;
+    struct error error; /* the first thing that kept a contest from being decided */
+    struct arena arena;
+};
+
+/* campaign_plan.c: finds the studies. Fails if nothing can run, or every space is empty. */
+struct campaign *campaign_plan(struct problem *const *problems, size_t problem_count,
+                               const struct placement *placements, size_t ranks,
+                               const struct campaign_options *options, struct error *error);
+void campaign_free(struct campaign *campaign);
+/* As in "saxpy n=4099 on NVIDIA H100". */
+const char *contest_label(struct arena *arena, const struct contest *contest);
+
+/* campaign_record.c: takes up what the run already holds, and adds this job to it. */
+void campaign_attach(struct campaign *campaign, struct run *run, const struct job_row *job);
+/* Adds a trial to the run, and learns from it just as from one that an earlier job recorded. */
+void campaign_record(struct campaign *campaign, struct study *study, struct trial_row trial);
+void campaign_close_contest(struct campaign *campaign, struct contest *contest,
+                            enum contest_state state);
+/* Keeps the first, and prints any that follow. */
+void campaign_fail(struct campaign *campaign, const struct error *error);
+
+/* study.c */
+bool study_can_ask(const struct study *study);
+/* The next point to try, with its count of failures through no fault of its own. */
+bool study_next(struct study *study, struct retry *next);
+/* Takes the point over, and tries it again unless it has failed too often. */
+void study_retry(struct study *study, struct retry retry);
+bool study_is_finished(const struct study *study);
+void study_release(struct study *study);
+
+/* finalists.c */
+enum { MOST_FINALISTS = 10 };
+
+struct finalists {
+    size_t count;
+    uint32_t rows[MOST_FINALISTS]; /* of their search trials */
+};
+
+/* Those to time again; none if the last round has settled the contest already. */
+struct finalists finalists_choose(const struct campaign *campaign, const struct contest *contest);
+bool contest_has_winner(const struct campaign *campaign, const struct contest *contest);

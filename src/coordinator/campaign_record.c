@@ -1,0 +1,167 @@
+#include <math.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "coordinator/campaign.h"
+
+static void learn_from_search(struct study *study, const struct trial_row *trial, uint32_t row)
+{
+    struct contest *contest = study->contest;
+    study->done++;
+    uint32_t *point = memory_new(space_dimensions(study->space), sizeof *point);
+    /* One from before the space was narrowed still counts against the budget, but cannot win. */
+    bool in_space = space_locate(study->space, trial->config, point);
+    if (in_space)
+        strategy_tell(study->strategy, point, &trial->outcome);
+    free(point);
+    if (trial->outcome.status != STATUS_OK)
+        return;
+    if (contest->needs_anchor && !contest->has_anchor) {
+        contest->anchor = (struct candidate){study->problem, study->variant, trial->config};
+        contest->has_anchor = true;
+    }
+    contest->searched_since_confirmed = true;
+    if (in_space) {
+        ARRAY_PUSH(study->measured, row);
+        contest->best_ms = fmin(contest->best_ms, trial->outcome.time_ms);
+    }
+}
+
+static void learn(struct campaign *campaign, uint32_t row)
+{
+    const struct trial_row *trial = &campaign->run->trials.items[row];
+    struct study *study = campaign->study_of_row[trial->study];
+    campaign->last_round =
+        trial->round > campaign->last_round ? trial->round : campaign->last_round;
+    if (!study || trial->outcome.status == STATUS_INFRASTRUCTURE)
+        return;
+    if (trial->phase == PHASE_SEARCH) {
+        learn_from_search(study, trial, row);
+    } else if (trial->phase == PHASE_CONFIRM) {
+        ARRAY_PUSH(study->contest->confirmations, row);
+        study->contest->searched_since_confirmed = false;
+    }
+}
+
+void campaign_record(struct campaign *campaign, struct study *study, struct trial_row trial)
+{
+    bool incidental = trial.outcome.status == STATUS_INFRASTRUCTURE;
+    struct hasher hasher = hasher_begin("trial/1");
+    hasher_digest(&hasher, "study", study->description.identity);
+    hasher_digest(&hasher, "configuration", config_identity(trial.config));
+    hasher_string(&hasher, "phase", phase_names[trial.phase]);
+    hasher_integer(&hasher, "round", trial.round);
+    hasher_integer(&hasher, "attempt", incidental ? (int64_t)campaign->run->trials.count + 1 : 0);
+    trial.id = digest_prefix(hasher_end(&hasher));
+    trial.study = study->row;
+    learn(campaign, run_add_trial(campaign->run, &trial));
+    if (trial.phase == PHASE_SEARCH && !incidental) {
+        campaign->finished++;
+        campaign->failed += trial.outcome.status != STATUS_OK;
+    }
+}
+
+static bool same_snapshot(struct snapshot a, struct snapshot b)
+{
+    bool same = a.count == b.count;
+    for (size_t i = 0; i < a.count && same; i++)
+        same = digest_equal(a.files[i].digest, b.files[i].digest) &&
+               strcmp(a.files[i].path, b.files[i].path) == 0;
+    return same;
+}
+
+static uint32_t problem_row(struct run *run, const struct problem *problem)
+{
+    for (size_t row = run->problems.count; row-- > 0;)
+        if (same_snapshot(run->problems.items[row].snapshot, problem->snapshot))
+            return (uint32_t)row;
+    return run_add_problem(run, &(struct problem_row){problem->name, problem->snapshot});
+}
+
+static void find_study_rows(struct campaign *campaign)
+{
+    struct run *run = campaign->run;
+    struct map rows = {0};
+    for (size_t row = 0; row < run->studies.count; row++)
+        map_entry(&rows, &run->studies.items[row].identity, sizeof(struct digest), NULL)->value =
+            row;
+    campaign->study_of_row = arena_new(
+        &campaign->arena, run->studies.count + campaign->studies.count, sizeof(struct study *));
+    for (size_t i = 0; i < campaign->studies.count; i++) {
+        struct study *study = campaign->studies.items[i];
+        const struct map_entry *known =
+            map_find(&rows, &study->description.identity, sizeof(struct digest));
+        if (!known)
+            study->description.problem = problem_row(run, campaign->problems[study->problem]);
+        study->row = known ? (uint32_t)known->value : run_add_study(run, &study->description);
+        campaign->study_of_row[study->row] = study;
+    }
+    map_free(&rows);
+}
+
+static void open_study(struct campaign *campaign, struct study *study, uint32_t job)
+{
+    const struct campaign_options *options = &campaign->options;
+    /* Studies of one variant share a seed, so that those of other sizes reuse its binaries. */
+    struct strategy_setup setup = {.space = study->space,
+                                   .seed = options->seed,
+                                   .budget = study->budget == UINT64_MAX ? 0 : study->budget};
+    study->strategy = strategy_create(options->strategy, &setup);
+    bool has_baseline = study == study->contest->studies.items[0];
+    struct opening_row opening = {.job = job,
+                                  .study = study->row,
+                                  .strategy = strategy_name(study->strategy),
+                                  .seed = setup.seed,
+                                  .budget = setup.budget,
+                                  .has_baseline = has_baseline};
+    if (has_baseline)
+        opening.baseline = study->contest->baseline;
+    run_add_opening(campaign->run, &opening);
+}
+
+static void add_devices(struct campaign *campaign, uint32_t job)
+{
+    for (size_t rank = 0; rank < campaign->member_count; rank++) {
+        struct member *member = &campaign->members[rank];
+        for (size_t i = 0; i < member->seats.count; i++) {
+            struct device_row row = {.job = job,
+                                     .rank = (int32_t)rank,
+                                     .host = member->placement->host,
+                                     .cores = CPU_COUNT(&member->placement->cores),
+                                     .info = member->seats.items[i].device};
+            member->seats.items[i].row = run_add_device(campaign->run, &row);
+        }
+    }
+}
+
+void campaign_attach(struct campaign *campaign, struct run *run, const struct job_row *job)
+{
+    campaign->run = run;
+    uint32_t job_row = run_add_job(run, job);
+    add_devices(campaign, job_row);
+    find_study_rows(campaign);
+    for (size_t i = 0; i < campaign->studies.count; i++)
+        open_study(campaign, campaign->studies.items[i], job_row);
+    for (uint32_t row = 0; row < run->trials.count; row++)
+        learn(campaign, row);
+    for (size_t i = 0; i < campaign->studies.count; i++)
+        campaign->recovered += campaign->studies.items[i]->done;
+}
+
+void campaign_close_contest(struct campaign *campaign, struct contest *contest,
+                            enum contest_state state)
+{
+    if (contest->state >= CONTEST_DECIDED)
+        return;
+    contest->state = state;
+    campaign->open_contests--;
+}
+
+void campaign_fail(struct campaign *campaign, const struct error *error)
+{
+    if (!campaign->has_error)
+        campaign->error = *error;
+    else if (strcmp(campaign->error.message, error->message) != 0)
+        log_error(error);
+    campaign->has_error = true;
+}

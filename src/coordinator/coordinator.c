@@ -1,0 +1,145 @@
+#include "coordinator/coordinator.h"
+
+#include "base/clock.h"
+#include "base/stop.h"
+#include "base/waiter.h"
+#include "coordinator/dispatch.h"
+#include "coordinator/progress.h"
+
+enum { MESSAGES_PER_COMMIT = 256 };
+
+static const double goodbye_seconds = 15;
+
+struct exchange {
+    const struct links *links;
+    struct text incoming, outgoing;
+    struct waiter waiter;
+    double last_traffic;
+};
+
+static void send_message(void *context, int rank, struct message message)
+{
+    struct exchange *exchange = context;
+    struct transport *link = rank == 0 ? exchange->links->local : exchange->links->remote;
+    link->class->send(link, rank, message_encode(&exchange->outgoing, message));
+}
+
+static bool receive_message(struct exchange *exchange, struct arena *arena, int *rank,
+                            struct message *message)
+{
+    struct transport *const links[] = {exchange->links->local, exchange->links->remote};
+    for (size_t i = 0; i < COUNT_OF(links); i++) {
+        while (links[i] && links[i]->class->receive(links[i], rank, &exchange->incoming)) {
+            if (!message_decode(arena, text_bytes(&exchange->incoming), message))
+                continue;
+            if (message->type != MESSAGE_ALIVE)
+                exchange->last_traffic = clock_monotonic();
+            return true;
+        }
+    }
+    return false;
+}
+
+static void await_message(struct exchange *exchange)
+{
+    const struct links *links = exchange->links;
+    waiter_reset(&exchange->waiter,
+                 links->remote ? transport_poll_interval(clock_monotonic() - exchange->last_traffic)
+                               : 0.05);
+    waiter_add_file(&exchange->waiter, links->local ? links->local->wake : -1);
+    waiter_wait(&exchange->waiter);
+}
+
+static void exchange_free(struct exchange *exchange)
+{
+    text_free(&exchange->incoming);
+    text_free(&exchange->outgoing);
+    waiter_free(&exchange->waiter);
+}
+
+static size_t take_messages(struct exchange *exchange, struct dispatch *dispatch, double began,
+                            const char **signal_name)
+{
+    size_t taken = 0;
+    struct arena arena = {0};
+    struct message message;
+    int rank;
+    for (; taken < MESSAGES_PER_COMMIT && receive_message(exchange, &arena, &rank, &message);
+         taken++) {
+        if (message.type == MESSAGE_SIGNALLED)
+            *signal_name = message.signal;
+        dispatch_receive(dispatch, rank, &message, clock_monotonic() - began);
+    }
+    arena_free(&arena);
+    return taken;
+}
+
+static int conclude(const struct campaign *campaign, const char *signal_name, struct error *error)
+{
+    if (campaign->open_contests)
+        return error_set(error, ERROR_STOPPED, "stopped by %s; the same command resumes",
+                         signal_name);
+    if (campaign->has_error)
+        return error_set(error, campaign->error.kind, "%s", campaign->error.message);
+    for (size_t i = 0; i < campaign->studies.count; i++)
+        if (campaign->studies.items[i]->done == 0 && campaign->options.time_s)
+            return error_set(
+                error, ERROR_STOPPED,
+                "--time ran out before every study had a result; the same command resumes");
+    return 0;
+}
+
+int coordinator_run(struct campaign *campaign, struct store *store, struct links *links,
+                    double began, struct error *error)
+{
+    struct exchange exchange = {.links = links, .last_traffic = clock_monotonic()};
+    double now = clock_monotonic() - began;
+    struct progress progress = progress_begin(campaign, now);
+    struct dispatch *dispatch = dispatch_create(
+        campaign, (struct dispatch_output){send_message, &exchange}, clock_unix() - now, now);
+    const char *signal_name = NULL;
+    int result = 0;
+    for (;;) {
+        size_t taken = take_messages(&exchange, dispatch, began, &signal_name);
+        signal_name = signal_name ? signal_name : stop_requested();
+        result = store_commit(store, error);
+        if (result != 0 || signal_name)
+            break;
+        now = clock_monotonic() - began;
+        dispatch_advance(dispatch, now);
+        if (dispatch_is_over(dispatch))
+            break;
+        progress_update(&progress, campaign, now);
+        if (taken == 0)
+            await_message(&exchange);
+    }
+    progress_end(campaign, clock_monotonic() - began);
+    for (int rank = 0; rank < links->ranks; rank++)
+        links->given_up[rank] = dispatch_has_retired(dispatch, rank);
+    dispatch_free(dispatch);
+    exchange_free(&exchange);
+    return result == 0 ? conclude(campaign, signal_name, error) : result;
+}
+
+bool coordinator_dismiss(const struct links *links)
+{
+    struct exchange exchange = {.links = links, .last_traffic = clock_monotonic()};
+    int awaited = 0, silent = 0;
+    for (int rank = links->local ? 0 : 1; rank < links->ranks; rank++) {
+        send_message(&exchange, rank, (struct message){.type = MESSAGE_STOP});
+        *(links->given_up && links->given_up[rank] ? &silent : &awaited) += 1;
+    }
+    for (double deadline = clock_monotonic() + goodbye_seconds;
+         awaited && clock_monotonic() < deadline;) {
+        struct arena arena = {0};
+        struct message message;
+        int rank;
+        if (!receive_message(&exchange, &arena, &rank, &message))
+            await_message(&exchange);
+        else if (message.type == MESSAGE_GOODBYE)
+            *(links->given_up && links->given_up[rank] ? &silent : &awaited) -= 1;
+        arena_free(&arena);
+    }
+    exchange_free(&exchange);
+    return awaited == 0 && silent == 0;
+}

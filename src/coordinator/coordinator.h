@@ -1,0 +1,20 @@
+/* Rank 0's loop: the one place where a campaign meets clocks, files and messages. */
+#pragma once
+
+#include "coordinator/campaign.h"
+#include "store/store.h"
+#include "transport/transport.h"
+
+struct links {
+    struct transport *local;  /* to rank 0's own worker; else NULL */
+    struct transport *remote; /* to the other ranks; else NULL */
+    int ranks;
+    bool *given_up; /* for each rank, set if it fell silent; may be NULL before any work */
+};
+
+/* Runs the attached campaign until it is over or is stopped; all results are then committed.
+ * `began` is the job's start on clock_monotonic. */
+int coordinator_run(struct campaign *campaign, struct store *store, struct links *links,
+                    double began, struct error *error);
+/* Tells every worker to stop, and waits a while. False if some rank never said goodbye. */
+bool coordinator_dismiss(const struct links *links);

@@ -1,0 +1,135 @@
+/* The quickest of many noisy times is a lucky one, so the leaders are timed again. */
+#include <math.h>
+
+#include "coordinator/campaign.h"
+
+enum { LEADERS = 5 };
+
+static const double within_reach = 1.2; /* of the leader's time */
+
+struct judge {
+    const struct trial_row *trials;
+    const struct contest *contest;
+    struct finalists chosen;
+};
+
+static bool same_entrant(const struct trial_row *a, const struct trial_row *b)
+{
+    return a->study == b->study && config_equal(a->config, b->config);
+}
+
+static bool is_disqualified(const struct judge *judge, uint32_t row)
+{
+    for (size_t i = 0; i < judge->contest->confirmations.count; i++) {
+        const struct trial_row *again = &judge->trials[judge->contest->confirmations.items[i]];
+        if (again->outcome.status != STATUS_OK && same_entrant(again, &judge->trials[row]))
+            return true;
+    }
+    return false;
+}
+
+static bool is_chosen(const struct judge *judge, uint32_t row)
+{
+    for (size_t i = 0; i < judge->chosen.count; i++)
+        if (judge->chosen.rows[i] == row)
+            return true;
+    return false;
+}
+
+static void choose(struct judge *judge, uint32_t row)
+{
+    if (judge->chosen.count < MOST_FINALISTS && !is_chosen(judge, row))
+        judge->chosen.rows[judge->chosen.count++] = row;
+}
+
+/* Lowers *time_ms, and sets *row, if the study has a quicker trial that may still be chosen. */
+static bool find_quicker(const struct judge *judge, const struct study *study, double *time_ms,
+                         uint32_t *row)
+{
+    bool found = false;
+    for (size_t i = 0; i < study->measured.count; i++) {
+        uint32_t other = study->measured.items[i];
+        double other_ms = judge->trials[other].outcome.time_ms;
+        if (other_ms < *time_ms && !is_chosen(judge, other) && !is_disqualified(judge, other)) {
+            *time_ms = other_ms;
+            *row = other;
+            found = true;
+        }
+    }
+    return found;
+}
+
+/* Gives the time that a finalist must beat. */
+static double choose_leaders(struct judge *judge)
+{
+    double limit_ms = INFINITY;
+    for (bool found = true; found && judge->chosen.count < LEADERS;) {
+        double time_ms = limit_ms;
+        uint32_t row = 0;
+        found = false;
+        for (size_t i = 0; i < judge->contest->studies.count; i++)
+            found |= find_quicker(judge, judge->contest->studies.items[i], &time_ms, &row);
+        if (found)
+            choose(judge, row);
+        limit_ms = fmin(limit_ms, within_reach * time_ms);
+    }
+    return limit_ms;
+}
+
+static void choose_baseline(struct judge *judge)
+{
+    const struct study *study = judge->contest->studies.items[0];
+    for (size_t i = 0; i < study->measured.count; i++) {
+        uint32_t row = study->measured.items[i];
+        if (config_equal(judge->trials[row].config, judge->contest->baseline) &&
+            !is_disqualified(judge, row))
+            choose(judge, row);
+    }
+}
+
+/* So that one variant's near-copies cannot crowd out another variant. */
+static void choose_from_each_variant(struct judge *judge, double limit_ms)
+{
+    for (size_t i = 0; i < judge->contest->studies.count; i++) {
+        const struct study *study = judge->contest->studies.items[i];
+        bool present = false;
+        for (size_t j = 0; j < judge->chosen.count; j++)
+            present |= judge->trials[judge->chosen.rows[j]].study == study->row;
+        double time_ms = limit_ms;
+        uint32_t row;
+        if (!present && find_quicker(judge, study, &time_ms, &row))
+            choose(judge, row);
+    }
+}
+
+static bool met_in_last_round(const struct judge *judge)
+{
+    const struct contest *contest = judge->contest;
+    size_t index = contest->confirmations.count, met = 0, passed = 0;
+    if (index == 0 || contest->searched_since_confirmed)
+        return false;
+    uint32_t round = judge->trials[contest->confirmations.items[index - 1]].round;
+    while (index-- > 0 && judge->trials[contest->confirmations.items[index]].round == round) {
+        const struct trial_row *again = &judge->trials[contest->confirmations.items[index]];
+        passed += again->outcome.status == STATUS_OK;
+        for (size_t i = 0; i < judge->chosen.count; i++)
+            met += same_entrant(again, &judge->trials[judge->chosen.rows[i]]);
+    }
+    return met == judge->chosen.count && passed == met;
+}
+
+struct finalists finalists_choose(const struct campaign *campaign, const struct contest *contest)
+{
+    struct judge judge = {.trials = campaign->run->trials.items, .contest = contest};
+    double limit_ms = choose_leaders(&judge);
+    choose_baseline(&judge);
+    choose_from_each_variant(&judge, limit_ms);
+    return met_in_last_round(&judge) ? (struct finalists){0} : judge.chosen;
+}
+
+bool contest_has_winner(const struct campaign *campaign, const struct contest *contest)
+{
+    struct judge judge = {.trials = campaign->run->trials.items, .contest = contest};
+    choose_leaders(&judge);
+    return judge.chosen.count > 0;
+}

@@ -1,0 +1,72 @@
+/* What the coordinator and a worker say to each other.
+ *
+ *   coordinator   PLACE, then TASK or CANCEL any number of times, then STOP
+ *   worker        a REPORT for each TASK, ALIVE when it has been quiet, SIGNALLED, then GOODBYE
+ *
+ * Problems are named by their place in the job's list, which every rank holds. */
+#pragma once
+
+#include "model/placement.h"
+
+struct candidate {
+    uint32_t problem, variant;
+    struct config config;
+};
+
+struct task {
+    uint64_t id;
+    enum phase phase;
+    uint32_t problem, size; /* whose data to use */
+    enum backend backend;
+    enum cache_policy cache_policy;
+    double best_ms; /* so far; NaN if there is none */
+    size_t count;   /* 1 in the search */
+    struct candidate *candidates;
+    bool has_anchor; /* with no reference, the anchor's output is the expected one */
+    struct candidate anchor;
+};
+
+enum report_kind {
+    REPORT_DONE,
+    REPORT_CANCELLED,
+    REPORT_BAD_PROBLEM, /* its data or its reference failed */
+    REPORT_DEVICE_LOST,
+    REPORT_KIND_COUNT
+};
+
+struct report {
+    uint64_t task;
+    enum report_kind kind;
+    const char *cause; /* of the last two kinds */
+    size_t count;      /* if done, an outcome for each candidate */
+    struct outcome *outcomes;
+};
+
+enum message_type {
+    MESSAGE_PLACE,
+    MESSAGE_TASK,
+    MESSAGE_CANCEL, /* every search task that is not running yet */
+    MESSAGE_STOP,
+    MESSAGE_REPORT,
+    MESSAGE_ALIVE,
+    MESSAGE_SIGNALLED,
+    MESSAGE_GOODBYE,
+    MESSAGE_TYPE_COUNT
+};
+
+struct message {
+    enum message_type type;
+    struct placement *placement;
+    struct task task;
+    struct report report;
+    const char *signal;
+};
+
+/* Seconds between a quiet worker's signs of life. */
+#define HEARTBEAT_SECONDS 1.0
+
+/* Replaces the content of `out`. */
+struct bytes message_encode(struct text *out, struct message message);
+bool message_decode(struct arena *arena, struct bytes in, struct message *message);
+struct candidate candidate_copy(struct arena *arena, struct candidate candidate);
+bool candidate_equal(struct candidate a, struct candidate b);

@@ -1,0 +1,158 @@
+#include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "transport/world.h"
+
+enum { TAG = 1, SENDS_BEFORE_SWEEP = 16 };
+
+struct outgoing {
+    MPI_Request request;
+    char *data;
+};
+
+struct mpi {
+    struct transport transport;
+    ARRAY(struct outgoing) sends;
+    size_t sweep_at;
+};
+
+static struct mpi *mpi_of(void *transport)
+{
+    return transport;
+}
+
+/* The threshold doubles, so sends to a stopped rank cost no more than their number. */
+static void sweep_sends(struct mpi *mpi)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < mpi->sends.count; i++) {
+        int done;
+        MPI_Test(&mpi->sends.items[i].request, &done, MPI_STATUS_IGNORE);
+        if (done)
+            free(mpi->sends.items[i].data);
+        else
+            mpi->sends.items[kept++] = mpi->sends.items[i];
+    }
+    mpi->sends.count = kept;
+    mpi->sweep_at = 2 * kept + SENDS_BEFORE_SWEEP;
+}
+
+static void mpi_send(struct transport *transport, int rank, struct bytes message)
+{
+    struct mpi *mpi = mpi_of(transport);
+    if (mpi->sends.count >= mpi->sweep_at)
+        sweep_sends(mpi);
+    ARRAY_PUSH(mpi->sends, (struct outgoing){.data = memory_copy(message.data, message.size, 1)});
+    struct outgoing *send = &mpi->sends.items[mpi->sends.count - 1];
+    MPI_Isend(send->data, (int)message.size, MPI_BYTE, rank, TAG, MPI_COMM_WORLD, &send->request);
+}
+
+static bool mpi_receive(struct transport *transport, int *rank, struct text *message)
+{
+    (void)transport;
+    int waiting = 0, size;
+    MPI_Status status;
+    /* A probe that finds nothing also makes progress, which only the next one sees. */
+    for (int probes = 0; probes < 2 && !waiting; probes++)
+        MPI_Iprobe(MPI_ANY_SOURCE, TAG, MPI_COMM_WORLD, &waiting, &status);
+    if (!waiting)
+        return false;
+    MPI_Get_count(&status, MPI_BYTE, &size);
+    text_resize(message, 0);
+    MPI_Recv(text_reserve(message, (size_t)size), size, MPI_BYTE, status.MPI_SOURCE, TAG,
+             MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    text_resize(message, (size_t)size);
+    *rank = status.MPI_SOURCE;
+    return true;
+}
+
+static void mpi_destroy(struct transport *transport)
+{
+    struct mpi *mpi = mpi_of(transport);
+    for (size_t i = 0; i < mpi->sends.count; i++) {
+        MPI_Wait(&mpi->sends.items[i].request, MPI_STATUS_IGNORE);
+        free(mpi->sends.items[i].data);
+    }
+    free(mpi->sends.items);
+    free(mpi);
+}
+
+static bool has_launcher(void)
+{
+    return getenv("OMPI_COMM_WORLD_SIZE") || getenv("PMIX_RANK") || getenv("PMI_RANK");
+}
+
+struct world world_join(void)
+{
+    struct world world = {.size = 1};
+    if (!has_launcher())
+        return world;
+    /* Otherwise hwloc loads every GPU driver into this process, and PoCL takes its signals. */
+    setenv("HWLOC_COMPONENTS", "-opencl,-cuda,-nvml,-rsmi,-levelzero,-gl", 0);
+    int threading;
+    MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &threading);
+    MPI_Comm_rank(MPI_COMM_WORLD, &world.rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &world.size);
+    MPI_Comm node;
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, world.rank, MPI_INFO_NULL, &node);
+    world.node = world.rank;
+    MPI_Bcast(&world.node, 1, MPI_INT, 0, node);
+    MPI_Comm_free(&node);
+
+    static const struct transport_class class = {mpi_send, mpi_receive, mpi_destroy};
+    struct mpi *mpi = memory_new(1, sizeof *mpi);
+    mpi->transport = (struct transport){&class, -1};
+    world.transport = &mpi->transport;
+    return world;
+}
+
+void world_broadcast(const struct world *world, struct text *data)
+{
+    if (!world->transport)
+        return;
+    int size = (int)data->size;
+    MPI_Bcast(&size, 1, MPI_INT, 0, MPI_COMM_WORLD);
+    text_reserve(data, world->rank == 0 ? 0 : (size_t)size);
+    MPI_Bcast(data->data, size, MPI_BYTE, 0, MPI_COMM_WORLD);
+    text_resize(data, (size_t)size);
+}
+
+struct bytes *world_gather(const struct world *world, struct arena *arena, struct bytes part)
+{
+    if (!world->transport)
+        return arena_copy(arena, &part, 1, sizeof part);
+    size_t ranks = world->rank == 0 ? (size_t)world->size : 0;
+    int size = (int)part.size, total = 0;
+    int *sizes = arena_new(arena, ranks, sizeof *sizes);
+    int *starts = arena_new(arena, ranks, sizeof *starts);
+    MPI_Gather(&size, 1, MPI_INT, sizes, 1, MPI_INT, 0, MPI_COMM_WORLD);
+    for (size_t i = 0; i < ranks; i++) {
+        starts[i] = total;
+        total += sizes[i];
+    }
+    char *all = arena_new(arena, (size_t)total, 1);
+    MPI_Gatherv(part.data, size, MPI_BYTE, all, sizes, starts, MPI_BYTE, 0, MPI_COMM_WORLD);
+    struct bytes *parts = arena_new(arena, ranks, sizeof *parts);
+    for (size_t i = 0; i < ranks; i++)
+        parts[i] = (struct bytes){all + starts[i], (size_t)sizes[i]};
+    return ranks ? parts : NULL;
+}
+
+void world_leave(struct world *world)
+{
+    if (!world->transport)
+        return;
+    mpi_destroy(world->transport);
+    world->transport = NULL;
+    MPI_Finalize();
+}
+
+void world_abandon(const struct world *world, int status)
+{
+    fflush(NULL);
+    if (world->transport)
+        MPI_Abort(MPI_COMM_WORLD, status);
+    _exit(status);
+}

@@ -1,0 +1,17 @@
+/* Compiled kernels by content, in a folder that any number of jobs and nodes may share. Entries
+ * appear whole or not at all, and one that fails its checksum is a miss. */
+#pragma once
+
+#include "base/digest.h"
+
+struct cache {
+    char *folder; /* NULL if it is off */
+    bool warned;
+};
+
+/* `setting` is as in worker_settings. */
+struct cache cache_open(const char *setting);
+void cache_close(struct cache *cache);
+bool cache_get(const struct cache *cache, struct digest key, struct text *content);
+/* Failing costs only time, so it warns once and goes on. */
+void cache_put(struct cache *cache, struct digest key, struct bytes content);

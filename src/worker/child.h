@@ -1,0 +1,32 @@
+/* A lode-child process, as its worker sees it. */
+#pragma once
+
+#include <sched.h>
+#include <sys/types.h>
+
+#include "base/channel.h"
+#include "base/waiter.h"
+
+struct child_setup {
+    const char *scratch;
+    cpu_set_t cores; /* empty to inherit */
+};
+
+/* All zeros is a child that is not running. */
+struct child {
+    pid_t process;
+    struct channel channel;
+    int output;
+    struct text last_words; /* the end of what it printed */
+};
+
+/* It dies with the calling thread. */
+int child_start(struct child *child, const char *role, const struct child_setup *setup,
+                struct error *error);
+/* Kills it and all that it started, unless it has ended by itself. Gives waitpid's status, and
+ * appends an account of its end to `account` unless that is NULL. */
+int child_stop(struct child *child, struct text *account);
+void child_signal(const struct child *child, int signal_number);
+void child_watch(const struct child *child, struct waiter *waiter);
+/* Never waits. */
+enum channel_state child_receive(struct child *child, struct frame *frame);

@@ -1,0 +1,33 @@
+/* The seam between a worker and whatever turns its tasks into reports. */
+#pragma once
+
+#include "base/waiter.h"
+#include "model/message.h"
+#include "worker/settings.h"
+
+/* The report is valid only during the call. */
+struct report_sink {
+    void (*deliver)(void *context, const struct report *report);
+    void *context;
+};
+
+/* Each implementation's own state begins with this. */
+struct evaluator {
+    const struct evaluator_class *class;
+};
+
+struct evaluator_class {
+    /* Takes over the arena, which holds the task. Every task gets one report. */
+    void (*submit)(struct evaluator *evaluator, struct arena arena, const struct task *task);
+    /* Gives up the search tasks that are not running yet. */
+    void (*cancel)(struct evaluator *evaluator);
+    /* Does all that can be done without waiting, and says what to wait for. */
+    void (*advance)(struct evaluator *evaluator, struct waiter *waiter);
+    void (*destroy)(struct evaluator *evaluator);
+};
+
+/* Compiles, checks and times kernels on the placement's devices. The settings and the placement
+ * outlive it. */
+struct evaluator *pipeline_create(const struct worker_settings *settings,
+                                  const struct placement *placement, struct report_sink sink,
+                                  struct error *error);

@@ -1,0 +1,339 @@
+/* A job is a task in progress. Its kernels compile, and its sample is made, while other jobs
+ * run; then it takes its turn on the device, after the oracle if the sample still needs one. */
+#include <math.h>
+
+#include "worker/entrant.h"
+#include "worker/evaluator.h"
+#include "worker/sample.h"
+#include "worker/supervisor.h"
+
+/* A reference is written to be right, not quick. */
+static const double reference_timeout_factor = 20, least_reference_seconds = 60;
+
+struct job {
+    struct arena arena;
+    struct task task;
+    struct sample *sample;
+    struct entrant *entrants; /* the candidates, then the oracle if there was need of one */
+    size_t entrant_count;
+    struct outcome *outcomes;
+    bool judged; /* `outcomes` holds each candidate's verdict before running */
+    struct execution execution;
+    struct outcome *results; /* of the execution, which has only the candidates that can run */
+};
+
+struct pipeline {
+    struct evaluator evaluator;
+    const struct worker_settings *settings;
+    const struct placement *placement;
+    struct report_sink sink;
+    struct scratch scratch;
+    struct pool *pool;
+    struct supervisor *supervisor;
+    struct samples samples;
+    ARRAY(struct job *) jobs;
+    struct job *running;
+    uint64_t last_sample;
+};
+
+static struct pipeline *pipeline_of(void *evaluator)
+{
+    return evaluator;
+}
+
+static void enter(struct pipeline *pipeline, struct job *job, struct entry_form form,
+                  enum backend backend)
+{
+    form.size = job->sample->size;
+    form.device = &pipeline->placement->devices[backend];
+    job->entrants[job->entrant_count++] = entrant_create(&job->arena, pipeline->pool, &form);
+    supervisor_prepare(pipeline->supervisor, backend);
+}
+
+static void enter_candidate(struct pipeline *pipeline, struct job *job, struct candidate candidate,
+                            bool urgent)
+{
+    const struct problem *problem = pipeline->settings->problems[candidate.problem];
+    struct entry_form form = {.problem = problem,
+                              .variant = &problem->variants[candidate.variant],
+                              .config = candidate.config,
+                              .urgent = urgent};
+    enter(pipeline, job, form, job->task.backend);
+}
+
+static void enter_oracle(struct pipeline *pipeline, struct job *job)
+{
+    const struct problem *problem = job->sample->problem;
+    if (job->task.has_anchor) {
+        enter_candidate(pipeline, job, job->task.anchor, true);
+    } else if (problem->reference) {
+        struct entry_form form = {
+            .problem = problem, .variant = problem->reference, .urgent = true};
+        enter(pipeline, job, form,
+              placement_backend(pipeline->placement, problem->reference->language,
+                                DEVICE_FOR_REFERENCES));
+    }
+}
+
+static void pipeline_submit(struct evaluator *evaluator, struct arena arena,
+                            const struct task *task)
+{
+    struct pipeline *pipeline = pipeline_of(evaluator);
+    struct job *job = memory_new(1, sizeof *job);
+    job->arena = arena;
+    job->task = *task;
+    job->sample =
+        samples_acquire(&pipeline->samples, pipeline->settings->problems[task->problem], task);
+    job->entrants = arena_new(&job->arena, task->count + 1, sizeof *job->entrants);
+    job->outcomes = arena_new(&job->arena, task->count, sizeof *job->outcomes);
+    job->results = arena_new(&job->arena, task->count, sizeof *job->results);
+    for (size_t i = 0; i < task->count; i++)
+        enter_candidate(pipeline, job, task->candidates[i], task->phase != PHASE_SEARCH);
+    if (job->sample->state < SAMPLE_READY)
+        enter_oracle(pipeline, job);
+    ARRAY_PUSH(pipeline->jobs, job);
+}
+
+static void remove_job(struct pipeline *pipeline, struct job *job)
+{
+    size_t index = 0;
+    while (pipeline->jobs.items[index] != job)
+        index++;
+    ARRAY_REMOVE(pipeline->jobs, index);
+    for (size_t i = 0; i < job->entrant_count; i++)
+        pool_release(pipeline->pool, job->entrants[i].build);
+    samples_release(&pipeline->samples, job->sample);
+    arena_free(&job->arena);
+    free(job);
+}
+
+static void finish(struct pipeline *pipeline, struct job *job, enum report_kind kind,
+                   const char *cause)
+{
+    struct report report = {job->task.id, kind, cause, kind == REPORT_DONE ? job->task.count : 0,
+                            job->outcomes};
+    pipeline->sink.deliver(pipeline->sink.context, &report);
+    remove_job(pipeline, job);
+}
+
+static void pipeline_cancel(struct evaluator *evaluator)
+{
+    struct pipeline *pipeline = pipeline_of(evaluator);
+    for (size_t i = pipeline->jobs.count; i-- > 0;) {
+        struct job *job = pipeline->jobs.items[i];
+        if (job != pipeline->running && job->task.phase == PHASE_SEARCH)
+            finish(pipeline, job, REPORT_CANCELLED, "");
+    }
+}
+
+/* An anchor's failure is its own trial's; a reference's is the problem's. */
+static void finish_without_sample(struct pipeline *pipeline, struct job *job)
+{
+    struct outcome failure = job->sample->failure;
+    bool data_failed = failure.status == STATUS_INFRASTRUCTURE && failure.stage == STAGE_PLAN;
+    if (data_failed) {
+        finish(pipeline, job, REPORT_BAD_PROBLEM, failure.message);
+    } else if (!job->task.has_anchor && failure.status != STATUS_INFRASTRUCTURE) {
+        finish(pipeline, job, REPORT_BAD_PROBLEM,
+               arena_printf(&job->arena, "the reference failed (%s): %s",
+                            status_names[failure.status], failure.message));
+    } else {
+        for (size_t i = 0; i < job->task.count; i++) {
+            job->outcomes[i] = failure;
+            if (!job->task.has_anchor ||
+                !candidate_equal(job->task.anchor, job->task.candidates[i]))
+                job->outcomes[i] = outcome_of(
+                    STATUS_INFRASTRUCTURE, STAGE_CHECK,
+                    arena_printf(&job->arena, "nothing to compare with: %s", failure.message));
+        }
+        finish(pipeline, job, REPORT_DONE, "");
+    }
+}
+
+static struct executable executable_of(const struct entrant *entrant)
+{
+    return (struct executable){entrant->build->reply.binary, entrant->program.plan};
+}
+
+static size_t judge_candidates(struct job *job)
+{
+    size_t runnable = 0;
+    for (size_t i = 0; i < job->task.count; i++) {
+        if (!job->judged)
+            job->outcomes[i] = entrant_verdict(&job->entrants[i]);
+        runnable += job->outcomes[i].status == STATUS_OK;
+    }
+    job->judged = true;
+    return runnable;
+}
+
+static bool candidates_settled(const struct job *job)
+{
+    for (size_t i = 0; i < job->task.count; i++)
+        if (!entrant_is_settled(&job->entrants[i]))
+            return false;
+    return true;
+}
+
+static struct entrant *oracle_due(struct job *job)
+{
+    struct entrant *oracle = &job->entrants[job->task.count];
+    return job->sample->state == SAMPLE_AWAITS_ORACLE && entrant_is_settled(oracle) ? oracle : NULL;
+}
+
+/* Reports the jobs that will never reach the device. */
+static void finish_hopeless(struct pipeline *pipeline)
+{
+    for (size_t i = 0; i < pipeline->jobs.count;) {
+        struct job *job = pipeline->jobs.items[i];
+        struct entrant *oracle = oracle_due(job);
+        if (oracle && (!oracle->build || oracle->build->reply.status != STATUS_OK))
+            sample_break(job->sample, entrant_verdict(oracle));
+        if (job != pipeline->running && job->sample->state == SAMPLE_BROKEN)
+            finish_without_sample(pipeline, job);
+        else if (job != pipeline->running && candidates_settled(job) && judge_candidates(job) == 0)
+            finish(pipeline, job, REPORT_DONE, "");
+        else
+            i++;
+    }
+}
+
+/* The oldest that is ready, but those whose data is on the device go first. */
+static struct job *choose_job(struct pipeline *pipeline, bool filling)
+{
+    struct job *chosen = NULL;
+    for (size_t i = 0; i < pipeline->jobs.count; i++) {
+        struct job *job = pipeline->jobs.items[i];
+        bool disturbed = filling && !pipeline->placement->devices[job->task.backend].is_gpu;
+        bool ready = job->sample->state == SAMPLE_READY && job->judged && !disturbed;
+        if (ready && job->sample->id == pipeline->last_sample)
+            return job;
+        if (!chosen && (ready || oracle_due(job)))
+            chosen = job;
+    }
+    return chosen;
+}
+
+static void start(struct pipeline *pipeline, struct job *job)
+{
+    const struct task *task = &job->task;
+    struct sample *sample = job->sample;
+    struct execution *execution = &job->execution;
+    enum backend backend = task->backend;
+    *execution = (struct execution){
+        .kind = task->phase == PHASE_CONFIRM ? EXECUTE_CONFIRM : EXECUTE_SEARCH,
+        .data_id = sample->id,
+        .workload = sample->workload,
+        .cache_policy = task->cache_policy,
+        .best_ms = fmin(task->best_ms, sample->best_ms[backend]),
+        .timeout_s = pipeline->settings->timeout_s,
+        .seed = task->id,
+        .candidates = arena_new(&job->arena, task->count, sizeof *execution->candidates)};
+    const struct entrant *oracle = oracle_due(job);
+    if (oracle) {
+        backend = oracle->backend;
+        execution->kind = EXECUTE_ORACLE;
+        execution->candidates[execution->count++] = executable_of(oracle);
+        if (!task->has_anchor)
+            execution->timeout_s =
+                fmax(reference_timeout_factor * execution->timeout_s, least_reference_seconds);
+    }
+    for (size_t i = 0; i < task->count && !oracle; i++)
+        if (job->outcomes[i].status == STATUS_OK)
+            execution->candidates[execution->count++] = executable_of(&job->entrants[i]);
+    pool_pause(pipeline->pool, !oracle && !pipeline->placement->devices[backend].is_gpu);
+    supervisor_start(pipeline->supervisor, backend, execution, sample->file);
+    pipeline->running = job;
+    pipeline->last_sample = sample->id;
+}
+
+static void merge_results(struct job *job)
+{
+    const struct outcome *result = job->results;
+    double *best_ms = &job->sample->best_ms[job->task.backend];
+    for (size_t i = 0; i < job->task.count; i++) {
+        struct outcome *outcome = &job->outcomes[i];
+        if (outcome->status != STATUS_OK)
+            continue;
+        double compile_s = outcome->compile_s;
+        *outcome = *result++;
+        outcome->compile_s = compile_s;
+        if (outcome->status == STATUS_OK)
+            outcome->evidence = job->task.has_anchor ? EVIDENCE_BASELINE : EVIDENCE_REFERENCE;
+        *best_ms = fmin(*best_ms, outcome->time_ms);
+    }
+}
+
+/* False while the execution goes on. */
+static bool collect(struct pipeline *pipeline)
+{
+    struct job *job = pipeline->running;
+    enum execution_state state =
+        supervisor_advance(pipeline->supervisor, &job->arena, job->results);
+    if (state == EXECUTION_PENDING)
+        return false;
+    pipeline->running = NULL;
+    if (state == EXECUTION_DEVICE_LOST) {
+        finish(pipeline, job, REPORT_DEVICE_LOST, job->results[0].message);
+    } else if (job->execution.kind != EXECUTE_ORACLE) {
+        merge_results(job);
+        finish(pipeline, job, REPORT_DONE, "");
+    } else if (job->results[0].status == STATUS_OK) {
+        job->sample->state = SAMPLE_READY;
+    } else {
+        sample_break(job->sample, job->results[0]);
+    }
+    return true;
+}
+
+static void pipeline_advance(struct evaluator *evaluator, struct waiter *waiter)
+{
+    struct pipeline *pipeline = pipeline_of(evaluator);
+    do {
+        if (!pipeline->running)
+            pool_pause(pipeline->pool, false);
+        bool filling = samples_advance(&pipeline->samples);
+        pool_advance(pipeline->pool);
+        finish_hopeless(pipeline);
+        struct job *next = pipeline->running ? NULL : choose_job(pipeline, filling);
+        if (next)
+            start(pipeline, next);
+    } while (pipeline->running && collect(pipeline));
+    pool_watch(pipeline->pool, waiter);
+    supervisor_watch(pipeline->supervisor, waiter);
+    waiter_add_file(waiter, pipeline->samples.wake);
+}
+
+static void pipeline_destroy(struct evaluator *evaluator)
+{
+    struct pipeline *pipeline = pipeline_of(evaluator);
+    supervisor_free(pipeline->supervisor);
+    while (pipeline->jobs.count)
+        remove_job(pipeline, pipeline->jobs.items[pipeline->jobs.count - 1]);
+    free(pipeline->jobs.items);
+    pool_free(pipeline->pool);
+    samples_free(&pipeline->samples);
+    scratch_close(&pipeline->scratch);
+    free(pipeline);
+}
+
+struct evaluator *pipeline_create(const struct worker_settings *settings,
+                                  const struct placement *placement, struct report_sink sink,
+                                  struct error *error)
+{
+    static const struct evaluator_class class = {pipeline_submit, pipeline_cancel, pipeline_advance,
+                                                 pipeline_destroy};
+    struct pipeline *pipeline = memory_new(1, sizeof *pipeline);
+    *pipeline = (struct pipeline){.evaluator = {&class},
+                                  .settings = settings,
+                                  .placement = placement,
+                                  .sink = sink,
+                                  .samples = samples_create()};
+    if (scratch_open(&pipeline->scratch, error) != 0) {
+        pipeline_destroy(&pipeline->evaluator);
+        return NULL;
+    }
+    pipeline->pool = pool_create(settings, placement, &pipeline->scratch);
+    pipeline->supervisor = supervisor_create(placement, pipeline->scratch.path);
+    return &pipeline->evaluator;
+}

@@ -1,0 +1,199 @@
+#include "worker/sample.h"
+
+#include <fcntl.h>
+#include <math.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/random.h"
+#include "worker/inputs.h"
+
+enum { MOST_UNUSED = 32, MEMORY_SHARE = 16 };
+
+static int fill_operands(struct sample *sample, char *data, const struct data_place *places)
+{
+    struct error *error = &sample->fill_error;
+    for (size_t i = 0; i < sample->workload.count; i++) {
+        const struct argument *argument = &sample->problem->arguments[i];
+        const struct operand *operand = &sample->workload.operands[i];
+        uint64_t seed = random_mix(i + 1);
+        if (operand->is_buffer && operand->access != ACCESS_OUT &&
+            inputs_fill(&argument->fill, sample->size, operand->type, operand->count, seed,
+                        data + places[i].initial, error) != 0)
+            return error_context(error, "the fill of %s", operand->name);
+        if (argument->expected &&
+            inputs_fill(argument->expected, sample->size, operand->type, operand->count, seed,
+                        data + places[i].expected, error) != 0)
+            return error_context(error, "the expected values of %s", operand->name);
+    }
+    return 0;
+}
+
+static double node_memory(void)
+{
+    return (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+}
+
+static int fill(struct sample *sample)
+{
+    struct arena arena = {0};
+    size_t bytes;
+    const struct data_place *places = data_layout(&arena, &sample->workload, &bytes);
+    void *data = MAP_FAILED;
+    if (sample->file >= 0 && ftruncate(sample->file, (off_t)bytes) == 0)
+        data =
+            mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, sample->file, 0);
+    int result = data == MAP_FAILED ? error_errno(&sample->fill_error, ERROR_FAILED,
+                                                  "no memory for its %zu MiB of data", bytes >> 20)
+                                    : fill_operands(sample, data, places);
+    if (data != MAP_FAILED)
+        munmap(data, bytes);
+    arena_free(&arena);
+    return result;
+}
+
+static void *run_filler(void *argument)
+{
+    static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER; /* a fill may call HDF5 */
+    struct sample *sample = argument;
+    pthread_mutex_lock(&one_at_a_time);
+    sample->fill_failed = fill(sample) != 0;
+    pthread_mutex_unlock(&one_at_a_time);
+    atomic_store(&sample->filled, true);
+    eventfd_write(sample->wake, 1);
+    return NULL;
+}
+
+void sample_break(struct sample *sample, struct outcome failure)
+{
+    sample->failure = outcome_copy(&sample->arena, &failure);
+    sample->state = SAMPLE_BROKEN;
+}
+
+static int start_filling(struct sample *sample, struct error *error)
+{
+    if (workload_resolve(&sample->arena, sample->problem, sample->size, &sample->workload, error) !=
+        0)
+        return -1;
+    data_layout(&sample->arena, &sample->workload, &sample->bytes);
+    if ((double)sample->bytes > node_memory())
+        return error_set(error, ERROR_INPUT,
+                         "its data takes %zu MiB, which is more than this node has",
+                         sample->bytes >> 20);
+    sample->file = memfd_create("lode-data", MFD_CLOEXEC);
+    if (pthread_create(&sample->filler, NULL, run_filler, sample) != 0)
+        return error_set(error, ERROR_FAILED, "cannot start a thread");
+    return 0;
+}
+
+static void sample_free(struct sample *sample)
+{
+    if (sample->state == SAMPLE_FILLING)
+        pthread_join(sample->filler, NULL);
+    if (sample->file >= 0)
+        close(sample->file);
+    arena_free(&sample->arena);
+    free(sample);
+}
+
+struct samples samples_create(void)
+{
+    return (struct samples){.wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+}
+
+void samples_free(struct samples *samples)
+{
+    for (size_t i = 0; i < samples->all.count; i++)
+        sample_free(samples->all.items[i]);
+    free(samples->all.items);
+    if (samples->wake >= 0)
+        close(samples->wake);
+}
+
+static bool serves(const struct sample *sample, const struct problem *problem,
+                   const struct task *task)
+{
+    return sample->problem == problem && config_equal(sample->size, problem->sizes[task->size]) &&
+           (!task->has_anchor || candidate_equal(sample->anchor, task->anchor));
+}
+
+struct sample *samples_acquire(struct samples *samples, const struct problem *problem,
+                               const struct task *task)
+{
+    for (size_t i = 0; i < samples->all.count; i++) {
+        if (serves(samples->all.items[i], problem, task)) {
+            samples->all.items[i]->users++;
+            return samples->all.items[i];
+        }
+    }
+    struct sample *sample = memory_new(1, sizeof *sample);
+    sample->id = ++samples->clock;
+    sample->problem = problem;
+    sample->size = problem->sizes[task->size];
+    sample->has_anchor = task->has_anchor;
+    sample->anchor = candidate_copy(&sample->arena, task->anchor);
+    sample->file = -1;
+    sample->wake = samples->wake;
+    sample->users = 1;
+    for (enum backend backend = 0; backend < BACKEND_COUNT; backend++)
+        sample->best_ms[backend] = NAN;
+    struct error error;
+    if (start_filling(sample, &error) != 0)
+        sample_break(sample, outcome_of(STATUS_INFRASTRUCTURE, STAGE_PLAN, error.message));
+    ARRAY_PUSH(samples->all, sample);
+    return sample;
+}
+
+/* The unused sample to drop next; the count if all may stay. The latest always stays. */
+static size_t find_surplus(const struct samples *samples)
+{
+    size_t oldest = samples->all.count, unused = 0;
+    double bytes = 0;
+    for (size_t i = 0; i < samples->all.count; i++) {
+        const struct sample *sample = samples->all.items[i];
+        if (sample->users)
+            continue;
+        if (sample->state == SAMPLE_BROKEN)
+            return i;
+        if (unused++ == 0 || sample->last_use < samples->all.items[oldest]->last_use)
+            oldest = i;
+        bytes += (double)sample->bytes;
+    }
+    bool fits = unused <= 1 || (unused <= MOST_UNUSED && bytes < node_memory() / MEMORY_SHARE);
+    return fits ? samples->all.count : oldest;
+}
+
+void samples_release(struct samples *samples, struct sample *sample)
+{
+    sample->last_use = ++samples->clock;
+    if (--sample->users > 0)
+        return;
+    for (size_t surplus; (surplus = find_surplus(samples)) < samples->all.count;) {
+        sample_free(samples->all.items[surplus]);
+        ARRAY_REMOVE(samples->all, surplus);
+    }
+}
+
+bool samples_advance(struct samples *samples)
+{
+    eventfd_t ignored;
+    eventfd_read(samples->wake, &ignored);
+    bool filling = false;
+    for (size_t i = 0; i < samples->all.count; i++) {
+        struct sample *sample = samples->all.items[i];
+        if (sample->state != SAMPLE_FILLING)
+            continue;
+        if (!atomic_load(&sample->filled)) {
+            filling = true;
+            continue;
+        }
+        pthread_join(sample->filler, NULL);
+        bool needs_oracle = sample->problem->reference || sample->has_anchor;
+        sample->state = needs_oracle ? SAMPLE_AWAITS_ORACLE : SAMPLE_READY;
+        if (sample->fill_failed)
+            sample_break(sample,
+                         outcome_of(STATUS_INFRASTRUCTURE, STAGE_PLAN, sample->fill_error.message));
+    }
+    return filling;
+}

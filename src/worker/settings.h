@@ -1,0 +1,17 @@
+/* What every part of a worker shares. */
+#pragma once
+
+#include "model/placement.h"
+
+/* The same on every rank. */
+struct worker_settings {
+    size_t problem_count;
+    struct problem **problems;
+    double timeout_s, compile_timeout_s;
+    const char *cache; /* the compile cache's folder; "off"; or empty for the default */
+};
+
+static inline struct worker_settings default_worker_settings(void)
+{
+    return (struct worker_settings){.timeout_s = 30, .compile_timeout_s = 120, .cache = ""};
+}

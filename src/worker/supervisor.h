@@ -1,0 +1,24 @@
+/* Keeps an executor process for each of a worker's devices, and runs one execution at a time.
+ * An executor that crashes, hangs or is tainted is replaced; only the culprit pays for it. */
+#pragma once
+
+#include "worker/child.h"
+#include "worker/settings.h"
+
+struct supervisor;
+
+enum execution_state { EXECUTION_PENDING, EXECUTION_DONE, EXECUTION_DEVICE_LOST };
+
+struct supervisor *supervisor_create(const struct placement *placement, const char *scratch);
+void supervisor_free(struct supervisor *supervisor);
+/* Starts the back end's executor ahead of need, since opening a GPU takes a while. */
+void supervisor_prepare(struct supervisor *supervisor, enum backend backend);
+/* What `execution` points to, and the file, must last until it is over. A confirmation gets an
+ * executor that has run nothing yet. */
+void supervisor_start(struct supervisor *supervisor, enum backend backend,
+                      const struct execution *execution, int data_file);
+/* Never waits. When it is over, `outcomes` has one for each candidate, or says why the device is
+ * lost. */
+enum execution_state supervisor_advance(struct supervisor *supervisor, struct arena *arena,
+                                        struct outcome *outcomes);
+void supervisor_watch(const struct supervisor *supervisor, struct waiter *waiter);

@@ -1,0 +1,126 @@
+#include "worker/survey.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "worker/child.h"
+#include "worker/scratch.h"
+
+static const double probe_seconds = 120; /* a node with eight idle GPUs can take a minute */
+
+/* mpirun binds each rank to a core or a socket unasked. What the job was given is what its
+ * launcher may use; that is our parent, or a little further up if a script lies between. */
+static pid_t find_launcher(void)
+{
+    static const char *const launchers[] = {"(mpirun",  "(mpiexec", "(orterun",  "(orted",
+                                            "(prterun", "(prted",   "(hydra_pmi"};
+    struct arena arena = {0};
+    pid_t found = 0, process = getppid();
+    bool launched = getenv("OMPI_COMM_WORLD_SIZE") || getenv("MPI_LOCALNRANKS");
+    for (int depth = 0; launched && depth < 8 && process > 1 && !found; depth++) {
+        struct text facts = {0};
+        struct error ignored;
+        file_read(arena_printf(&arena, "/proc/%d/stat", (int)process), 4096, &facts, &ignored);
+        for (size_t i = 0; i < COUNT_OF(launchers); i++)
+            found = strstr(text_string(&facts), launchers[i]) ? process : found;
+        const char *end = strrchr(text_string(&facts), ')'); /* then " STATE PARENT" */
+        process = end && strlen(end) > 4 ? (pid_t)strtol(end + 4, NULL, 10) : 0;
+        text_free(&facts);
+    }
+    arena_free(&arena);
+    return found;
+}
+
+static int32_t core_quota(void)
+{
+    struct text limit = {0};
+    struct error ignored;
+    file_read("/sys/fs/cgroup/cpu.max", 4096, &limit, &ignored);
+    char *end;
+    long quota = strtol(text_string(&limit), &end, 10), period = strtol(end, NULL, 10);
+    text_free(&limit);
+    return quota > 0 && period > 0 ? (int32_t)((quota + period - 1) / period) : 0;
+}
+
+static void survey_cores(struct rank_view *view)
+{
+    cpu_set_t own, all;
+    sched_getaffinity(0, sizeof own, &own);
+    if (sched_getaffinity(find_launcher(), sizeof view->granted, &view->granted) != 0)
+        view->granted = own;
+    CPU_OR(&view->granted, &view->granted, &own);
+    /* The kernel cuts a request down to the control group's cores. */
+    memset(&all, 0xff, sizeof all);
+    sched_setaffinity(0, sizeof all, &all);
+    sched_getaffinity(0, sizeof view->reachable, &view->reachable);
+    sched_setaffinity(0, sizeof own, &own);
+    view->core_quota = core_quota();
+}
+
+static void start_probe(struct child *probe, enum backend backend, const struct child_setup *setup,
+                        struct device_list *list)
+{
+    struct error error;
+    if (child_start(probe, "probe", setup, &error) != 0) {
+        list->absence = string_intern(error.message);
+        return;
+    }
+    char request = (char)backend;
+    channel_send(&probe->channel, CHILD_PROBE, (struct bytes){&request, 1}, -1);
+}
+
+static void finish_probe(struct arena *arena, struct child *probe, double deadline,
+                         struct device_list *list)
+{
+    struct waiter waiter = {0};
+    struct frame frame;
+    enum channel_state state;
+    while ((state = child_receive(probe, &frame)) == CHANNEL_EMPTY &&
+           clock_monotonic() < deadline) {
+        waiter_reset(&waiter, 1);
+        child_watch(probe, &waiter);
+        waiter_wait(&waiter);
+    }
+    waiter_free(&waiter);
+    if (state == CHANNEL_FRAME) {
+        struct wire wire = wire_reader(frame.body, arena);
+        device_list_wire(&wire, list);
+    }
+    struct text account = {0};
+    child_stop(probe, &account);
+    if (state != CHANNEL_FRAME)
+        list->absence = string_intern(
+            state == CHANNEL_EMPTY ? "its driver did not answer"
+                                   : arena_printf(arena, "its probe %s", text_string(&account)));
+    text_free(&account);
+}
+
+struct rank_view survey_rank(struct arena *arena, int node, const bool wanted[BACKEND_COUNT])
+{
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    const char *slurm_name = getenv("SLURMD_NODENAME");
+    struct rank_view view = {.node = node, .host = string_intern(slurm_name ? slurm_name : host)};
+    survey_cores(&view);
+
+    struct scratch scratch;
+    struct error error;
+    bool has_scratch = scratch_open(&scratch, &error) == 0;
+    struct child_setup setup = {.scratch = scratch.path, .cores = view.granted};
+    struct child probes[BACKEND_COUNT] = {{0}};
+    for (enum backend backend = 0; backend < BACKEND_COUNT; backend++) {
+        view.lists[backend] = (struct device_list){
+            .absence = has_scratch ? "" : string_intern(error.message), .compiler = ""};
+        if (wanted[backend] && has_scratch)
+            start_probe(&probes[backend], backend, &setup, &view.lists[backend]);
+    }
+    double deadline = clock_monotonic() + probe_seconds;
+    for (enum backend backend = 0; backend < BACKEND_COUNT; backend++)
+        if (probes[backend].process)
+            finish_probe(arena, &probes[backend], deadline, &view.lists[backend]);
+    scratch_close(&scratch);
+    return view;
+}

@@ -1,0 +1,7 @@
+/* Finds a rank's cores and devices. Drivers are loaded in child processes only. */
+#pragma once
+
+#include "model/placement.h"
+
+/* Probes the back ends that are `wanted`, all at once. */
+struct rank_view survey_rank(struct arena *arena, int node, const bool wanted[BACKEND_COUNT]);

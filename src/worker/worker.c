@@ -1,0 +1,104 @@
+#include "worker/worker.h"
+
+#include "base/clock.h"
+#include "base/stop.h"
+#include "worker/evaluator.h"
+
+struct worker {
+    struct transport *transport;
+    const struct worker_settings *settings;
+    struct placement placement;
+    struct evaluator *evaluator; /* NULL until placed, or if that failed */
+    struct error failure;
+    struct text incoming, outgoing;
+    double last_sent, last_traffic;
+    bool stopped, signalled;
+};
+
+static void send_message(struct worker *worker, struct message message)
+{
+    worker->transport->class->send(worker->transport, 0,
+                                   message_encode(&worker->outgoing, message));
+    worker->last_sent = clock_monotonic();
+}
+
+static void send_report(void *context, const struct report *report)
+{
+    struct worker *worker = context;
+    send_message(worker, (struct message){.type = MESSAGE_REPORT, .report = *report});
+    worker->last_traffic = worker->last_sent;
+}
+
+static void take_place(struct worker *worker, const struct placement *placement)
+{
+    worker->placement = *placement;
+    sched_setaffinity(0, sizeof placement->cores, &placement->cores);
+    worker->evaluator =
+        pipeline_create(worker->settings, &worker->placement,
+                        (struct report_sink){send_report, worker}, &worker->failure);
+}
+
+static void handle(struct worker *worker)
+{
+    struct arena arena = {0};
+    struct message message;
+    struct evaluator *evaluator = worker->evaluator;
+    if (!message_decode(&arena, text_bytes(&worker->incoming), &message) ||
+        message.type == MESSAGE_STOP) {
+        worker->stopped = true;
+    } else if (message.type == MESSAGE_PLACE) {
+        take_place(worker, message.placement);
+    } else if (message.type == MESSAGE_CANCEL && evaluator) {
+        evaluator->class->cancel(evaluator);
+    } else if (message.type == MESSAGE_TASK && evaluator) {
+        evaluator->class->submit(evaluator, arena, &message.task);
+        return;
+    } else if (message.type == MESSAGE_TASK) {
+        send_report(worker, &(struct report){.task = message.task.id,
+                                             .kind = REPORT_DEVICE_LOST,
+                                             .cause = worker->failure.message});
+    }
+    arena_free(&arena);
+}
+
+static void show_life(struct worker *worker)
+{
+    const char *signal_name = stop_requested();
+    if (signal_name && !worker->signalled) {
+        send_message(worker, (struct message){.type = MESSAGE_SIGNALLED, .signal = signal_name});
+        worker->signalled = true;
+    }
+    if (clock_monotonic() - worker->last_sent >= HEARTBEAT_SECONDS)
+        send_message(worker, (struct message){.type = MESSAGE_ALIVE});
+}
+
+void worker_serve(struct transport *transport, const struct worker_settings *settings)
+{
+    struct worker worker = {.transport = transport, .settings = settings};
+    struct waiter waiter = {0};
+    worker.last_sent = worker.last_traffic = clock_monotonic();
+    for (;;) {
+        int sender;
+        while (!worker.stopped && transport->class->receive(transport, &sender, &worker.incoming)) {
+            handle(&worker);
+            worker.last_traffic = clock_monotonic();
+        }
+        if (worker.stopped)
+            break;
+        waiter_reset(&waiter, HEARTBEAT_SECONDS / 4);
+        if (worker.evaluator)
+            worker.evaluator->class->advance(worker.evaluator, &waiter);
+        show_life(&worker);
+        double now = clock_monotonic();
+        waiter_add_file(&waiter, transport->wake);
+        if (transport->wake < 0)
+            waiter_add_deadline(&waiter, now + transport_poll_interval(now - worker.last_traffic));
+        waiter_wait(&waiter);
+    }
+    if (worker.evaluator)
+        worker.evaluator->class->destroy(worker.evaluator);
+    send_message(&worker, (struct message){.type = MESSAGE_GOODBYE});
+    waiter_free(&waiter);
+    text_free(&worker.incoming);
+    text_free(&worker.outgoing);
+}
