@@ -15,8 +15,8 @@ EXHAUSTIVE = ("--strategy", "exhaustive")
 
 def warm_cache(lode: Lode, name: str, problem: Json, size: dict[str, int]) -> None:
     """Binaries do not depend on the size, so a small one will do."""
-    path = lode.write_problem(f"{name}-warm", problem | {"sizes": [size]})
-    say(f"{name}, filling the cache: {lode.tune(f'{name}-warm', path, *EXHAUSTIVE).summary()}")
+    path = lode.write_problem(f"{name}-fill", problem | {"sizes": [size]})
+    say(f"{name}, filling the cache: {lode.tune(f'{name}-fill', path, *EXHAUSTIVE).summary()}")
 
 
 def measure_busy(lode: Lode, side: int) -> None:

@@ -96,7 +96,7 @@ static void choose_from_each_variant(struct judge *judge, double limit_ms)
         for (size_t j = 0; j < judge->chosen.count; j++)
             present |= judge->trials[judge->chosen.rows[j]].study == study->row;
         double time_ms = limit_ms;
-        uint32_t row;
+        uint32_t row = 0;
         if (!present && find_quicker(judge, study, &time_ms, &row))
             choose(judge, row);
     }

@@ -1,7 +1,9 @@
 /* Runs lode's own kernels, from gpu_support.cu: the gate, the cache sweep and the screen. */
+#include "base/file.h"
 #include "device/gpu.h"
 
 enum { SCREENINGS_PER_LAUNCH = 32, THREADS = 256, BLOCKS_PER_UNIT = 8, SWEPT_CACHES = 2 };
+enum { LARGEST_BINARY = 1 << 24 };
 
 struct gpu_screening {
     uint64_t address, size, expected;
@@ -13,8 +15,8 @@ static const char source[] = {
 #include "gpu_support.cu.inc"
 };
 
-void gpu_support_compile(struct arena *arena, const struct device_info *info,
-                         struct compile_reply *reply)
+static void compile(struct arena *arena, const struct device_info *info,
+                    struct compile_reply *reply)
 {
     struct text text = {0};
     text_printf(&text, "#define SCREENINGS_PER_LAUNCH %d\n", SCREENINGS_PER_LAUNCH);
@@ -24,6 +26,24 @@ void gpu_support_compile(struct arena *arena, const struct device_info *info,
     struct compile_request request = {.device = *info, .text = text_string(&text)};
     rtc_compiler.compile(arena, &request, reply);
     text_free(&text);
+}
+
+/* A worker's later executors find the binary in its scratch folder, which is their TMPDIR. */
+void gpu_support_compile(struct arena *arena, const struct device_info *info,
+                         struct compile_reply *reply)
+{
+    const char *path = arena_printf(arena, "%s/support-%s", getenv("TMPDIR"), info->architecture);
+    struct text kept = {0};
+    struct error ignored;
+    if (file_read(path, LARGEST_BINARY, &kept, &ignored) == 0) {
+        reply->binary.code =
+            (struct bytes){arena_substring(arena, kept.data, kept.size), kept.size};
+    } else {
+        compile(arena, info, reply);
+        if (reply->status == STATUS_OK)
+            file_replace(path, reply->binary.code, &ignored);
+    }
+    text_free(&kept);
 }
 
 static void launch_support(struct gpu *gpu, gpu_function function, unsigned columns, unsigned rows,

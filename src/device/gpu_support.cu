@@ -81,34 +81,12 @@ __device__ u64 mismatches(const Screening &item, u64 first, u64 stride, Widen wi
     return count;
 }
 
-template <typename Integer>
-__device__ u64 integer_mismatches(const Screening &item, u64 first, u64 stride)
-{
-    return mismatches<Integer>(item, first, stride, [](Integer bits) { return (double)bits; });
-}
-
 __device__ u64 screen(const Screening &item, u64 first, u64 stride)
 {
     typedef unsigned short u16;
     if (!item.expected)
         return checksum(item, first, stride);
     switch (item.type) {
-    case DTYPE_int8:
-        return integer_mismatches<signed char>(item, first, stride);
-    case DTYPE_int16:
-        return integer_mismatches<short>(item, first, stride);
-    case DTYPE_int32:
-        return integer_mismatches<int>(item, first, stride);
-    case DTYPE_int64:
-        return integer_mismatches<long long>(item, first, stride);
-    case DTYPE_uint8:
-        return integer_mismatches<unsigned char>(item, first, stride);
-    case DTYPE_uint16:
-        return integer_mismatches<u16>(item, first, stride);
-    case DTYPE_uint32:
-        return integer_mismatches<unsigned>(item, first, stride);
-    case DTYPE_uint64:
-        return integer_mismatches<u64>(item, first, stride);
     case DTYPE_float16:
         return mismatches<u16>(item, first, stride, [](u16 bits) { return widen_half(bits); });
     case DTYPE_bfloat16:
@@ -118,9 +96,12 @@ __device__ u64 screen(const Screening &item, u64 first, u64 stride)
     case DTYPE_float32:
         return mismatches<unsigned>(item, first, stride,
                                     [](unsigned bits) { return (double)__uint_as_float(bits); });
-    default:
+    case DTYPE_float64:
         return mismatches<long long>(item, first, stride,
                                      [](long long bits) { return __longlong_as_double(bits); });
+    default: // integers: any byte that differs
+        return mismatches<unsigned char>(item, first, stride,
+                                         [](unsigned char) { return nan(""); });
     }
 }
 

@@ -17,6 +17,8 @@ static const double search_seconds = 0.1; /* after which no further batch starts
 static const double confirm_seconds = 0.5, longest_confirm_seconds = 20;
 static const double long_launch_ms = 250; /* beside which warming up is negligible */
 static const double clock_tick_ms = 1e-6;
+static const double search_jitter_ms =
+    5e-4; /* of a launch; only the confirmation sees through it */
 
 struct runner {
     struct rig *rig;
@@ -88,11 +90,11 @@ static bool load_and_try(struct arena *arena, struct runner *runner, size_t cand
     return settle(arena, runner, STAGE_RUN);
 }
 
-static bool is_precise(const struct outcome *outcome, double precision)
+static bool is_precise(const struct outcome *outcome, double precision, double jitter_ms)
 {
     struct interval median =
         stats_median_interval(outcome->samples_ms, outcome->sample_count, 0.95);
-    return median.high - median.low <= 2 * precision * median.estimate;
+    return median.high - median.low <= 2 * precision * median.estimate + jitter_ms;
 }
 
 static bool is_clear_loser(const struct outcome *outcome, double best_ms)
@@ -120,7 +122,8 @@ static void time_alone(struct arena *arena, struct runner *runner, double starte
            outcome->kernel_s < fmin(search_seconds, execution->timeout_s / 8) &&
            clock_monotonic() - started < execution->timeout_s / 4 &&
            !is_clear_loser(outcome, execution->best_ms) &&
-           (outcome->sample_count <= FIRST_BATCH || !is_precise(outcome, search_precision)))
+           (outcome->sample_count <= FIRST_BATCH ||
+            !is_precise(outcome, search_precision, search_jitter_ms)))
         add_samples(runner, outcome->sample_count + 1);
     verify_launch(runner->rig);
     settle(arena, runner, STAGE_RUN);
@@ -133,7 +136,7 @@ static bool is_last_round(const struct runner *runners, size_t count, size_t rou
         return true;
     bool settled = round >= SETTLED_ROUNDS && round % 10 == 1;
     for (size_t i = 0; i < count && settled; i++)
-        settled = !running(&runners[i]) || is_precise(runners[i].outcome, confirm_precision);
+        settled = !running(&runners[i]) || is_precise(runners[i].outcome, confirm_precision, 0);
     return settled;
 }
 

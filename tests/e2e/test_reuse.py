@@ -40,7 +40,9 @@ def test_another_device_is_measured_afresh(lode):
         if len(seen[-1]) != 1 or seen[-1][0]["gpu"]:
             pytest.skip("needs PoCL as the only OpenCL platform, to stand for two devices")
         lode.tune()
-    assert [trial["device"] for trial in lode.searched()] == [found[0]["name"] for found in seen]
+    assert [trial["device"] for trial in lode.searched()] == [
+        f"{found[0]['name']} (OpenCL)" for found in seen
+    ]
 
 
 def test_binaries_are_cached_between_runs_unless_that_is_off(lode):
