@@ -31,6 +31,7 @@ def usage(root):
     return total
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("language", GRID_LANGUAGES)
 def test_10000_trials_leave_memory_and_descriptors_flat(lode, language):
     # A parameter that only shapes the launch needs no binary of its own.

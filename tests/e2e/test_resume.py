@@ -47,6 +47,7 @@ def assert_resumes_to_the_end(lode):
     assert statuses(lode.searched()) == dict.fromkeys(range(5), "ok")
 
 
+@pytest.mark.slow
 def test_100_kills_lose_no_committed_trial_and_repeat_none(lode):
     # A whole short run shows how long this machine takes to get going, and fills the cache.
     write_long_problem(lode, 1)
@@ -90,10 +91,14 @@ def test_100_kills_lose_no_committed_trial_and_repeat_none(lode):
 
 
 def test_a_full_disk_loses_no_committed_trial(lode):
+    # Room for an empty run, and for a small part of the journal.
+    write_long_problem(lode, 1)
+    lode.tune("--budget", "1", run="small.h5")
+    room = (lode.folder / "small.h5").stat().st_size + 16384
     total = write_long_problem(lode, 25)
     disk = lode.folder / "disk"
     disk.mkdir()
-    mount = ["mount", "-t", "tmpfs", "-o", "size=32k", "none", str(disk)]
+    mount = ["mount", "-t", "tmpfs", "-o", f"size={room}", "none", str(disk)]
     script = f'{" ".join(mount)} && "$@"; status=$?; cp disk/* .; exit $status'
     prefix = [*unshare("-rm", *mount), "sh", "-c", script, "sh"]
     assert "space" in lode.tune(run=f"disk/{RUN}", prefix=prefix, status=(1, 75)).stderr
