@@ -22,6 +22,7 @@ struct option {
     uint64_t *number;           /* at least 0 */
     double *seconds;            /* see duration_parse */
     struct word_list *list;     /* repeatable */
+    bool takes_many;            /* a list that also takes the operands that follow its value */
     const char *const *choices; /* NULL-terminated; limits a string or a list */
 };
 
@@ -42,4 +43,4 @@ int command_parse(const struct command *command, const struct option *options, s
                   int argc, char **argv, size_t *operand_count);
 
 extern const struct command check_command, space_command, devices_command, tune_command,
-    best_command, export_command, reproduce_command;
+    best_command, import_command, export_command, reproduce_command;

@@ -1,7 +1,7 @@
 #include "model/device_info.h"
 
 const char *const language_names[LANGUAGE_COUNT] = {"c", "cuda", "hip", "opencl", "hlsl"};
-const char *const backend_names[BACKEND_COUNT] = {"cpu", "cuda", "opencl"};
+const char *const backend_names[BACKEND_RECORDED + 1] = {"cpu", "cuda", "opencl", "recorded"};
 
 const struct device_limits typical_device_limits = {
     .max_threads = 1024, .max_shared_bytes = 166912, .warp_size = 32, .units = 108};
@@ -9,7 +9,7 @@ const struct device_limits typical_device_limits = {
 bool backend_runs(enum backend backend, enum language language)
 {
     static const enum language native[BACKEND_COUNT] = {LANGUAGE_C, LANGUAGE_CUDA, LANGUAGE_OPENCL};
-    return native[backend] == language;
+    return backend != BACKEND_RECORDED && native[backend] == language;
 }
 
 struct digest device_class_identity(const struct device_info *device)
@@ -28,7 +28,7 @@ struct digest device_class_identity(const struct device_info *device)
 
 void device_info_wire(struct wire *wire, struct device_info *device)
 {
-    WIRE_ENUM(wire, device->backend, BACKEND_COUNT);
+    WIRE_ENUM(wire, device->backend, BACKEND_RECORDED + 1);
     wire_bool(wire, &device->is_gpu);
     wire_name(wire, &device->name);
     wire_name(wire, &device->architecture);

@@ -16,8 +16,14 @@ enum language {
 };
 extern const char *const language_names[LANGUAGE_COUNT];
 
-enum backend { BACKEND_CPU, BACKEND_CUDA, BACKEND_OPENCL, BACKEND_COUNT };
-extern const char *const backend_names[BACKEND_COUNT];
+enum backend {
+    BACKEND_CPU,
+    BACKEND_CUDA,
+    BACKEND_OPENCL,
+    BACKEND_COUNT,                    /* of those that run kernels */
+    BACKEND_RECORDED = BACKEND_COUNT, /* a device that only a table of results knows */
+};
+extern const char *const backend_names[BACKEND_RECORDED + 1];
 
 bool backend_runs(enum backend backend, enum language language);
 

@@ -5,6 +5,8 @@
 
 #include "store/schema.h"
 
+const char *const origin_names[ORIGIN_REPLAYED + 1] = {"measured", "imported", "replayed"};
+
 struct run *run_create(void)
 {
     return memory_new(1, sizeof(struct run));
@@ -64,6 +66,24 @@ uint32_t run_add_trial(struct run *run, const struct trial_row *row)
 {
     struct trial_row copy = *row;
     return add_row(run, TABLE_TRIALS, &copy);
+}
+
+uint32_t run_add_ending(struct run *run, const struct ending_row *row)
+{
+    struct ending_row copy = *row;
+    return add_row(run, TABLE_ENDINGS, &copy);
+}
+
+uint64_t trial_identity(const struct run *run, const struct trial_row *trial)
+{
+    bool incidental = trial->outcome.status == STATUS_INFRASTRUCTURE;
+    struct hasher hasher = hasher_begin("trial/1");
+    hasher_digest(&hasher, "study", run->studies.items[trial->study].identity);
+    hasher_digest(&hasher, "configuration", config_identity(trial->config));
+    hasher_string(&hasher, "phase", phase_names[trial->phase]);
+    hasher_integer(&hasher, "round", trial->round);
+    hasher_integer(&hasher, "attempt", incidental ? (int64_t)run->trials.count + 1 : 0);
+    return digest_prefix(hasher_end(&hasher));
 }
 
 struct trial_id_text trial_id_format(uint64_t id)

@@ -25,6 +25,11 @@ struct device_row {
     struct device_info info;
 };
 
+/* Where a study's results come from: lode's own measurements, another tuner's file, or a search
+ * that was answered from such a file. */
+enum origin { ORIGIN_MEASURED, ORIGIN_IMPORTED, ORIGIN_REPLAYED };
+extern const char *const origin_names[ORIGIN_REPLAYED + 1];
+
 /* One variant at one size on one class of device, under one protocol. */
 struct study_row {
     struct digest identity, workload, device_class;
@@ -32,9 +37,10 @@ struct study_row {
     const char *variant;
     struct config size;
     const char *device;             /* the class's name, for people */
-    enum cache_policy cache_policy; /* cold or warm */
+    enum cache_policy cache_policy; /* cold or warm; auto if unknown */
     const char *protocol;           /* how it was timed */
     double flops, bytes;            /* NaN if not declared */
+    enum origin origin;
 };
 
 /* A job took a study up. Of studies with the same problem name, variant, size, device name and
@@ -59,6 +65,14 @@ struct trial_row {
     struct outcome outcome;
 };
 
+/* Why a job's search of a study ended. */
+struct ending_row {
+    uint32_t job, study;
+    const char *reason;
+    bool converged;    /* the search judged further gain unlikely */
+    double space_size; /* valid configurations; NaN if unknown */
+};
+
 struct run {
     ARRAY(struct job_row) jobs;
     ARRAY(struct problem_row) problems;
@@ -66,6 +80,7 @@ struct run {
     ARRAY(struct study_row) studies;
     ARRAY(struct opening_row) openings;
     ARRAY(struct trial_row) trials; /* in order of completion */
+    ARRAY(struct ending_row) endings;
     struct arena arena;
 };
 
@@ -83,7 +98,10 @@ uint32_t run_add_device(struct run *run, const struct device_row *row);
 uint32_t run_add_study(struct run *run, const struct study_row *row);
 uint32_t run_add_opening(struct run *run, const struct opening_row *row);
 uint32_t run_add_trial(struct run *run, const struct trial_row *row);
+uint32_t run_add_ending(struct run *run, const struct ending_row *row);
 
+/* The id for a trial that is about to be added; its study is in the run. */
+uint64_t trial_identity(const struct run *run, const struct trial_row *trial);
 /* By a unique prefix of its id; else NULL with ERROR_INPUT. */
 const struct trial_row *run_find_trial(const struct run *run, const char *id, struct error *error);
 

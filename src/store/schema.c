@@ -103,6 +103,7 @@ static const struct column study_columns[] = {
     {FIELD("protocol", TEXT, protocol)},
     {FIELD("flops", REAL, flops)},
     {FIELD("bytes", REAL, bytes)},
+    {ENUM("origin", origin, origin_names)},
 };
 #undef ROW
 
@@ -142,6 +143,14 @@ static const struct column trial_columns[] = {
 };
 #undef ROW
 
+#define ROW struct ending_row
+static const struct column ending_columns[] = {
+    {REFERENCE("job", job, TABLE_JOBS)},     {REFERENCE("study", study, TABLE_STUDIES)},
+    {FIELD("reason", TEXT, reason)},         {FIELD("converged", BOOLEAN, converged)},
+    {FIELD("space_size", REAL, space_size)},
+};
+#undef ROW
+
 #define RUN_TABLE(member, row_type, column_list)                                                   \
     TABLE(#member, row_type, column_list), .run_offset = offsetof(struct run, member)
 
@@ -152,6 +161,7 @@ const struct table run_tables[TABLE_COUNT] = {
     [TABLE_STUDIES] = {RUN_TABLE(studies, struct study_row, study_columns)},
     [TABLE_OPENINGS] = {RUN_TABLE(openings, struct opening_row, opening_columns)},
     [TABLE_TRIALS] = {RUN_TABLE(trials, struct trial_row, trial_columns)},
+    [TABLE_ENDINGS] = {RUN_TABLE(endings, struct ending_row, ending_columns)},
 };
 
 static void hash_table(struct hasher *hasher, const struct table *table)

@@ -53,6 +53,7 @@ enum table_id {
     TABLE_STUDIES,
     TABLE_OPENINGS,
     TABLE_TRIALS,
+    TABLE_ENDINGS,
     TABLE_COUNT
 };
 extern const struct table run_tables[TABLE_COUNT];

@@ -1,0 +1,144 @@
+/* lode import: other tuners' tables, and other runs, into one run. */
+#include <stdio.h>
+
+#include "analysis/verdict.h"
+#include "base/file.h"
+#include "base/json_writer.h"
+#include "base/log.h"
+#include "cli/command.h"
+#include "store/merge.h"
+#include "store/store.h"
+#include "store/table.h"
+
+struct input {
+    const char *path;
+    struct run *run;
+    struct merge_summary summary;
+};
+
+static const char *plural(size_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static void print_text(const struct input *inputs, size_t count, const char *output,
+                       const struct run *run)
+{
+    for (const struct input *input = inputs; input < inputs + count; input++) {
+        struct merge_summary summary = input->summary;
+        printf("%s: added %zu trial%s", input->path, summary.trials, plural(summary.trials));
+        if (summary.known_trials)
+            printf("; the run already had %zu", summary.known_trials);
+        putchar('\n');
+    }
+    printf("%s has %zu trial%s in %zu %s\n", output, run->trials.count, plural(run->trials.count),
+           run->studies.count, run->studies.count == 1 ? "study" : "studies");
+}
+
+static void print_json(const struct input *inputs, size_t count, const char *output,
+                       const struct run *run)
+{
+    struct text out = {0};
+    struct json_writer json = {.out = &out};
+    json_begin_object(&json, NULL);
+    json_begin_array(&json, "imported");
+    for (const struct input *input = inputs; input < inputs + count; input++) {
+        json_begin_object(&json, NULL);
+        json_put_string(&json, "file", input->path);
+        json_put_integer(&json, "studies", (int64_t)input->summary.studies);
+        json_put_integer(&json, "trials", (int64_t)input->summary.trials);
+        json_put_integer(&json, "known_trials", (int64_t)input->summary.known_trials);
+        json_end_object(&json);
+    }
+    json_end_array(&json);
+    json_put_string(&json, "run", output);
+    json_put_integer(&json, "studies", (int64_t)run->studies.count);
+    json_put_integer(&json, "trials", (int64_t)run->trials.count);
+    json_end_object(&json);
+    puts(text_string(&out));
+    text_free(&out);
+}
+
+static size_t count_stale(const struct run *run)
+{
+    struct arena arena = {0};
+    const bool *stale = studies_stale(&arena, run);
+    size_t count = 0;
+    for (size_t i = 0; i < run->studies.count; i++)
+        count += stale[i];
+    arena_free(&arena);
+    return count;
+}
+
+/* Gives whether the run has changed. */
+static bool merge_input(struct run *run, struct input *input)
+{
+    size_t stale = count_stale(run) + count_stale(input->run);
+    input->summary = run_merge(run, input->run, path_basename(input->path));
+    if (count_stale(run) > stale)
+        log_warning("%s supersedes results from another source, workload or driver; `lode best` "
+                    "leaves those out, and `lode export` marks them stale",
+                    input->path);
+    return input->summary.studies || input->summary.trials;
+}
+
+/* Nothing is written until every input has been read. */
+static int import_all(struct input *inputs, size_t count, const char *output, bool json,
+                      struct error *error)
+{
+    if (!output)
+        return error_set(error, ERROR_INPUT, "give the run to import into, with -o RUN.h5");
+    for (size_t i = 0; i < count; i++) {
+        inputs[i].run = run_read_any(inputs[i].path, error);
+        if (!inputs[i].run)
+            return -1;
+    }
+    struct store *store = store_open(output, error);
+    if (!store)
+        return -1;
+    bool changed = false;
+    for (size_t i = 0; i < count; i++) {
+        changed |= merge_input(store_run(store), &inputs[i]);
+        run_free(inputs[i].run);
+        inputs[i].run = NULL;
+    }
+    int result = changed ? store_publish(store, error) : 0;
+    if (result == 0)
+        (json ? print_json : print_text)(inputs, count, output, store_run(store));
+    store_close(store);
+    return result;
+}
+
+static int run_import(const struct command *command, int argc, char **argv)
+{
+    const char *output = NULL;
+    bool json = false;
+    const struct option options[] = {
+        {"--output", "-o", "RUN.h5", "The run to add to; it is created if need be",
+         .string = &output},
+        {.name = "--json", .help = "Print JSON", .flag = &json},
+    };
+    size_t count;
+    int status = command_parse(command, options, COUNT_OF(options), argc, argv, &count);
+    if (status != COMMAND_CONTINUE)
+        return status;
+    struct input *inputs = memory_new(count, sizeof *inputs);
+    for (size_t i = 0; i < count; i++)
+        inputs[i].path = argv[i + 1];
+    struct error error;
+    status = import_all(inputs, count, output, json, &error) == 0 ? 0 : log_error(&error);
+    for (size_t i = 0; i < count; i++)
+        run_free(inputs[i].run);
+    free(inputs);
+    return status;
+}
+
+const struct command import_command = {
+    .name = "import",
+    .operands = "FILE...",
+    .least_operands = 1,
+    .most_operands = SIZE_MAX,
+    .summary = "Add Kernel Tuner, T4 or KTT results, or other runs, to a run",
+    .example = "lode import A100.json.gz MI250X.json.gz older.h5 -o all.h5",
+    .run = run_import,
+};

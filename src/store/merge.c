@@ -1,0 +1,214 @@
+#include "store/merge.h"
+
+#include <string.h>
+
+#include "base/log.h"
+#include "base/map.h"
+
+enum { UNPLACED = -1 };
+
+/* The arrays give each of the source's rows its row in the run. A row is copied only when another
+ * needs it. */
+struct merger {
+    struct run *run;
+    const struct run *source;
+    const char *label;
+    struct arena arena;
+    int64_t *jobs, *problems, *devices, *studies;
+    bool *grown;         /* by the source's study: it is new, or has brought a trial */
+    struct map trials;   /* the keys of the run's trials */
+    struct map rounds;   /* the source's numbers to the run's */
+    uint32_t last_round; /* of the run */
+    struct merge_summary summary;
+};
+
+static int64_t *unplaced_rows(struct arena *arena, size_t count)
+{
+    int64_t *rows = arena_new(arena, count, sizeof *rows);
+    for (size_t i = 0; i < count; i++)
+        rows[i] = UNPLACED;
+    return rows;
+}
+
+static uint32_t place_job(struct merger *merger, uint32_t index)
+{
+    const struct job_row *job = &merger->source->jobs.items[index];
+    int64_t *place = &merger->jobs[index];
+    for (size_t i = 0; *place == UNPLACED && i < merger->run->jobs.count; i++) {
+        const struct job_row *other = &merger->run->jobs.items[i];
+        if (other->started == job->started && strcmp(other->command, job->command) == 0)
+            *place = (int64_t)i;
+    }
+    if (*place == UNPLACED)
+        *place = run_add_job(merger->run, job);
+    return (uint32_t)*place;
+}
+
+static uint32_t place_problem(struct merger *merger, uint32_t index)
+{
+    if (merger->problems[index] == UNPLACED)
+        merger->problems[index] =
+            run_add_problem(merger->run, &merger->source->problems.items[index]);
+    return (uint32_t)merger->problems[index];
+}
+
+static uint32_t place_device(struct merger *merger, uint32_t index)
+{
+    if (merger->devices[index] == UNPLACED) {
+        struct device_row device = merger->source->devices.items[index];
+        device.job = place_job(merger, device.job);
+        merger->devices[index] = run_add_device(merger->run, &device);
+    }
+    return (uint32_t)merger->devices[index];
+}
+
+static bool has_namesake(const struct run *run, const struct study_row *study)
+{
+    for (size_t i = 0; i < run->studies.count; i++) {
+        const struct study_row *other = &run->studies.items[i];
+        if (other->origin == study->origin && digest_equal(other->workload, study->workload) &&
+            strcmp(other->device, study->device) == 0 &&
+            strcmp(other->variant, study->variant) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Of two measured studies, the later has the newer source. Two tables have no such order. */
+static void set_apart(struct merger *merger, struct study_row *study)
+{
+    const char *name = study->device;
+    for (int copy = 1; has_namesake(merger->run, study); copy++)
+        study->device = copy == 1
+                            ? arena_printf(&merger->arena, "%s [%s]", name, merger->label)
+                            : arena_printf(&merger->arena, "%s [%s %d]", name, merger->label, copy);
+    if (study->device == name)
+        return;
+    struct hasher hasher = hasher_begin("namesake/1");
+    hasher_digest(&hasher, "device class", study->device_class);
+    hasher_string(&hasher, "device", study->device);
+    study->device_class = hasher_end(&hasher);
+    log_warning("the run has other results of %s at this size on %s, so these are kept as '%s'",
+                merger->run->problems.items[study->problem].name, name, study->device);
+}
+
+static void merge_studies(struct merger *merger)
+{
+    struct run *run = merger->run;
+    struct map known = {0};
+    for (size_t i = 0; i < run->studies.count; i++)
+        map_entry(&known, &run->studies.items[i].identity, sizeof(struct digest), NULL)->value = i;
+    for (size_t i = 0; i < merger->source->studies.count; i++) {
+        struct study_row study = merger->source->studies.items[i];
+        size_t *row =
+            &map_entry(&known, &study.identity, sizeof study.identity, &merger->grown[i])->value;
+        if (merger->grown[i]) {
+            study.problem = place_problem(merger, study.problem);
+            if (study.origin != ORIGIN_MEASURED)
+                set_apart(merger, &study);
+            *row = run_add_study(run, &study);
+            merger->summary.studies++;
+        }
+        merger->studies[i] = (int64_t)*row;
+    }
+    map_free(&known);
+}
+
+/* Whether the run lacks it; from now on it does not. A configuration has one search trial. Other
+ * trials repeat, and are told apart by when they finished, since their ids and rounds may change.
+ */
+static bool claim_trial(struct merger *merger, const struct trial_row *trial)
+{
+    struct hasher hasher = hasher_begin("merge");
+    hasher_integer(&hasher, "study", trial->study);
+    hasher_digest(&hasher, "configuration", config_identity(trial->config));
+    hasher_integer(&hasher, "phase", trial->phase);
+    if (trial->phase != PHASE_SEARCH || trial->outcome.status == STATUS_INFRASTRUCTURE)
+        hasher_real(&hasher, "finished", trial->finished);
+    struct digest key = hasher_end(&hasher);
+    bool added;
+    map_entry(&merger->trials, &key, sizeof key, &added);
+    return added;
+}
+
+/* A trial's id covers its round, and its row if the fault was not its own. */
+static void renumber(struct merger *merger, struct trial_row *trial)
+{
+    uint32_t round = trial->round;
+    if (round) {
+        bool added;
+        size_t *number = &map_entry(&merger->rounds, &round, sizeof round, &added)->value;
+        if (added)
+            *number = ++merger->last_round;
+        trial->round = (uint32_t)*number;
+    }
+    if (trial->round != round || trial->outcome.status == STATUS_INFRASTRUCTURE)
+        trial->id = trial_identity(merger->run, trial);
+}
+
+static void merge_trials(struct merger *merger)
+{
+    struct run *run = merger->run;
+    bool *shared = arena_new(&merger->arena, run->studies.count, sizeof *shared);
+    for (size_t i = 0; i < merger->source->studies.count; i++)
+        shared[merger->studies[i]] = true;
+    for (size_t i = 0; i < run->trials.count; i++) {
+        const struct trial_row *trial = &run->trials.items[i];
+        merger->last_round = trial->round > merger->last_round ? trial->round : merger->last_round;
+        if (shared[trial->study])
+            claim_trial(merger, trial);
+    }
+    for (size_t i = 0; i < merger->source->trials.count; i++) {
+        struct trial_row trial = merger->source->trials.items[i];
+        uint32_t study = trial.study;
+        trial.study = (uint32_t)merger->studies[study];
+        if (!claim_trial(merger, &trial)) {
+            merger->summary.known_trials++;
+            continue;
+        }
+        trial.device = place_device(merger, trial.device);
+        renumber(merger, &trial);
+        run_add_trial(run, &trial);
+        merger->grown[study] = true;
+        merger->summary.trials++;
+    }
+}
+
+/* Openings decide which studies are current, so a study that brings nothing is not reopened. */
+static void merge_history(struct merger *merger)
+{
+    const struct run *source = merger->source;
+    for (size_t i = 0; i < source->openings.count; i++) {
+        struct opening_row opening = source->openings.items[i];
+        if (!merger->grown[opening.study])
+            continue;
+        opening.job = place_job(merger, opening.job);
+        opening.study = (uint32_t)merger->studies[opening.study];
+        run_add_opening(merger->run, &opening);
+    }
+    for (size_t i = 0; i < source->endings.count; i++) {
+        struct ending_row ending = source->endings.items[i];
+        if (!merger->grown[ending.study])
+            continue;
+        ending.job = place_job(merger, ending.job);
+        ending.study = (uint32_t)merger->studies[ending.study];
+        run_add_ending(merger->run, &ending);
+    }
+}
+
+struct merge_summary run_merge(struct run *run, const struct run *source, const char *label)
+{
+    struct merger merger = {.run = run, .source = source, .label = label};
+    merger.jobs = unplaced_rows(&merger.arena, source->jobs.count);
+    merger.problems = unplaced_rows(&merger.arena, source->problems.count);
+    merger.devices = unplaced_rows(&merger.arena, source->devices.count);
+    merger.studies = unplaced_rows(&merger.arena, source->studies.count);
+    merger.grown = arena_new(&merger.arena, source->studies.count, sizeof *merger.grown);
+    merge_studies(&merger);
+    merge_trials(&merger);
+    merge_history(&merger);
+    map_free(&merger.trials);
+    map_free(&merger.rounds);
+    arena_free(&merger.arena);
+    return merger.summary;
+}

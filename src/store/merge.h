@@ -1,0 +1,14 @@
+/* Adds one run's facts to another. */
+#pragma once
+
+#include "store/run.h"
+
+struct merge_summary {
+    size_t studies, trials; /* added */
+    size_t known_trials;    /* left out, since the run had them */
+};
+
+/* Adds what `run` lacks, so merging anything twice changes nothing. Studies with one identity
+ * become one, in which a configuration keeps the search trial that it had first. A recorded study
+ * that would supersede another gets `label`, such as its file's name, after its device's name. */
+struct merge_summary run_merge(struct run *run, const struct run *source, const char *label);

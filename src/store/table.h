@@ -1,0 +1,16 @@
+/* Other tuners' result files, read as runs. docs/replay.md describes the formats. */
+#pragma once
+
+#include "store/run.h"
+
+/* For a table's text, after decompression. */
+#define TABLE_BYTE_LIMIT ((size_t)2 << 30)
+
+/* Reads a lode run, a Kernel Tuner cache, or a T4 or KTT result file, whichever the content is, and
+ * writes nothing. Errors are ERROR_INPUT, and name the file.
+ *
+ * A table becomes one job, problem, device, study and opening, and at least one search trial. The
+ * trials are distinct, in the file's order, and have the same parameters in the same order; one
+ * whose status is ok has a positive, finite time. The study's cache policy is auto, for unknown.
+ * Its identity covers the table's content; its device class covers only the device's name. */
+struct run *run_read_any(const char *path, struct error *error);

@@ -1,0 +1,82 @@
+/* The JSON results of the Kernel Tuning Toolkit. */
+#include <math.h>
+#include <string.h>
+
+#include "store/table_format.h"
+
+static struct table_facts describe(const struct json *header)
+{
+    return (struct table_facts){.device = table_string(json_member(header, "Metadata"), "Device")};
+}
+
+static int read_settings(const struct json *list, struct table_row *row, struct error *error)
+{
+    if (!list || list->kind != JSON_ARRAY)
+        return error_set(error, ERROR_INPUT, "a KTT result needs a \"Configuration\" list");
+    for (size_t i = 0; i < list->count; i++) {
+        const struct json *pair = &list->items[i], *value = json_member(pair, "Value");
+        const char *name = table_string(pair, "Name"), *type = table_string(pair, "ValueType");
+        if (!name || !value)
+            return error_set(error, ERROR_INPUT, "a parameter needs a \"Name\" and a \"Value\"");
+        struct json setting = *value;
+        if (type && strcmp(type, "Double") == 0 && value->kind == JSON_INTEGER)
+            setting = (struct json){.kind = JSON_REAL, .real = json_number(value)};
+        setting.key = name;
+        ARRAY_PUSH(row->settings, setting);
+    }
+    return 0;
+}
+
+static void keep_largest(int32_t *largest, int32_t count)
+{
+    *largest = count > *largest ? count : *largest;
+}
+
+/* KTT uses OpenCL's words: its local memory is shared, and its private memory is local. */
+static void read_launches(const struct json *list, double unit_ms, struct outcome *outcome)
+{
+    for (size_t i = 0; list && i < list->count; i++) {
+        const struct json *data = json_member(&list->items[i], "CompilationData");
+        keep_largest(&outcome->registers, table_count(data, "RegistersCount"));
+        keep_largest(&outcome->shared_bytes, table_count(data, "LocalMemorySize"));
+        keep_largest(&outcome->local_bytes, table_count(data, "PrivateMemorySize"));
+        outcome->time_ms =
+            table_sum(outcome->time_ms, table_number(&list->items[i], "Duration") * unit_ms);
+    }
+}
+
+static enum status status_of(const char *word)
+{
+    if (strcmp(word, "CompilationFailed") == 0)
+        return STATUS_COMPILE_ERROR;
+    if (strcmp(word, "DeviceLimitsExceeded") == 0)
+        return STATUS_RESOURCE_LIMIT;
+    return strcmp(word, "ValidationFailed") == 0 ? STATUS_WRONG_RESULT : STATUS_LAUNCH_ERROR;
+}
+
+static int read_row(const struct json *header, const struct json *node, struct table_row *row,
+                    struct error *error)
+{
+    const struct json *metadata = json_member(header, "Metadata");
+    const char *unit = table_string(metadata, "TimeUnit");
+    double unit_ms;
+    if (table_unit(unit ? unit : "microseconds", &unit_ms, error) < 0)
+        return -1;
+    struct outcome *outcome = &row->outcome;
+    read_launches(json_member(node, "ComputationResults"), unit_ms, outcome);
+    if (json_member(node, "TotalDuration"))
+        outcome->time_ms = table_number(node, "TotalDuration") * unit_ms;
+    double overhead = table_sum(table_number(node, "DataMovementOverhead"),
+                                table_number(node, "ValidationOverhead"));
+    outcome->run_s = table_sum(outcome->time_ms, overhead * unit_ms) / 1e3;
+    outcome->compile_s = table_number(node, "CompilationOverhead") * unit_ms / 1e3;
+    row->kernel = table_string(node, "KernelName");
+    row->timestamp = table_string(json_member(node, "Timestamp") ? node : metadata, "Timestamp");
+    const char *status = table_string(node, "Status");
+    if (status && strcmp(status, "Ok") != 0)
+        table_row_fail(row, status_of(status), status);
+    return read_settings(json_member(node, "Configuration"), row, error);
+}
+
+const struct table_format ktt_format = {
+    .name = "KTT results", .rows_key = "Results", .describe = describe, .read_row = read_row};
