@@ -2,21 +2,25 @@
  * here and list it in strategy.c; the conformance tests then run over it. */
 #pragma once
 
+#include "search/ledger.h"
 #include "search/strategy.h"
 
 struct algorithm {
-    /* `strategy` is for strategy_knows, and outlives the state. */
-    void *(*create)(const struct strategy_setup *setup, const struct strategy *strategy);
-    /* Proposes a valid point. A known one is dropped and the question repeated, so proposals must
-     * in the end reach every point and then stop. After false it is not asked again. */
+    /* An adaptive algorithm learns from results, and need not reach every point: whenever it has
+     * no proposal, a random point is taken in its place. */
+    bool adaptive;
+    /* The ledger outlives the state. */
+    void *(*create)(const struct strategy_setup *setup, const struct ledger *ledger);
+    /* Proposes a valid point, which becomes the ledger's next entry. A known one is dropped and the
+     * question repeated. Unless adaptive, it must in the end reach every point and then give false,
+     * after which it is not asked again. */
     bool (*ask)(void *state, uint32_t *point);
-    /* Results come late, failed, or for points never proposed. NULL if they are of no use. */
-    void (*tell)(void *state, const uint32_t *point, const struct outcome *outcome);
+    /* The entry has its result, which may be late, failed, or never proposed. May be NULL. */
+    void (*tell)(void *state, size_t entry);
+    /* May be NULL. */
+    void (*warm_start)(void *state, const struct history *sources, size_t count);
     void (*destroy)(void *state);
 };
 
-extern const struct algorithm exhaustive_algorithm, random_algorithm;
-
-/* Whether the point was asked, claimed or told. */
-bool strategy_knows(const struct strategy *strategy, const uint32_t *point);
-size_t strategy_known_count(const struct strategy *strategy);
+extern const struct algorithm exhaustive_algorithm, random_algorithm, bayes_algorithm,
+    genetic_algorithm, annealing_algorithm, descent_algorithm;

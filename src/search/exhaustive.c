@@ -7,9 +7,9 @@ struct sweep {
     uint32_t cursor[];
 };
 
-static void *create(const struct strategy_setup *setup, const struct strategy *strategy)
+static void *create(const struct strategy_setup *setup, const struct ledger *ledger)
 {
-    (void)strategy;
+    (void)ledger;
     struct sweep *sweep =
         memory_new(1, sizeof *sweep + space_dimensions(setup->space) * sizeof *sweep->cursor);
     sweep->space = setup->space;

@@ -7,7 +7,7 @@ enum { MOST_REPEATS = 1000 };
 
 struct lottery {
     struct space *space;
-    const struct strategy *strategy;
+    const struct ledger *ledger;
     struct random random;
     bool counted;
     uint64_t left;    /* indices not yet drawn */
@@ -16,14 +16,14 @@ struct lottery {
     void *sweep;
 };
 
-static void *create(const struct strategy_setup *setup, const struct strategy *strategy)
+static void *create(const struct strategy_setup *setup, const struct ledger *ledger)
 {
     struct lottery *lottery = memory_new(1, sizeof *lottery);
     lottery->space = setup->space;
-    lottery->strategy = strategy;
+    lottery->ledger = ledger;
     lottery->random.state = random_mix(setup->seed);
     lottery->counted = space_count(setup->space, &lottery->left);
-    lottery->sweep = exhaustive_algorithm.create(setup, strategy);
+    lottery->sweep = exhaustive_algorithm.create(setup, ledger);
     return lottery;
 }
 
@@ -51,9 +51,9 @@ static bool ask(void *state, uint32_t *point)
     if (lottery->counted)
         return draw_index(lottery, point);
     /* After a resume, the same seed repeats as many samples as there were trials. */
-    size_t patience = MOST_REPEATS + 2 * strategy_known_count(lottery->strategy);
+    size_t patience = MOST_REPEATS + 2 * lottery->ledger->entries.count;
     while (!lottery->sweeping && space_sample(lottery->space, &lottery->random, point)) {
-        if (!strategy_knows(lottery->strategy, point))
+        if (!ledger_knows(lottery->ledger, point))
             return true;
         lottery->sweeping = --patience == 0;
     }

@@ -41,6 +41,8 @@ bool space_contains(struct space *space, const uint32_t *point)
 {
     if (space->barren && space->counted)
         return false;
+    if (space->listed)
+        return diagram_contains(&space->groups.items[0], point);
     for (size_t i = 0; i < space_dimensions(space); i++) {
         if (point[i] >= space->variant->parameters[i].count)
             return false;
@@ -84,7 +86,8 @@ bool space_first(struct space *space, uint32_t *point)
         return false;
     set_pinned(space, point);
     for (size_t i = 0; i < space->groups.count; i++)
-        seek(&space->groups.items[i], 0, 0, point);
+        if (space->groups.items[i].levels.count > 0)
+            seek(&space->groups.items[i], 0, 0, point);
     return true;
 }
 
@@ -166,7 +169,9 @@ bool space_baseline(struct space *space, uint32_t *point)
     if (variant->defaults.count == 0)
         return find_early_point(space, point);
     bool found = find_indices(variant, variant->defaults, space->spare) == variant->defaults.count;
-    if (found) {
+    if (found && space->listed) {
+        found = listed_find(space, space->spare, point);
+    } else if (found) {
         struct space *narrowed =
             space_build(variant, space->slots, variant->constraint_count, space->spare);
         found = find_early_point(narrowed, point);

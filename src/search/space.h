@@ -12,6 +12,11 @@ struct space;
  * no error here. */
 struct space *space_create(const struct variant *variant, struct config size,
                            const struct device_limits *limits, struct error *error);
+/* A counted space of those of `configs` that are among the variant's values and satisfy its
+ * constraints. Their order, and repeats, make no difference. */
+struct space *space_create_listed(const struct variant *variant, struct config size,
+                                  const struct device_limits *limits, const struct config *configs,
+                                  size_t count, struct error *error);
 void space_free(struct space *space);
 
 const struct variant *space_variant(const struct space *space);

@@ -65,6 +65,10 @@ int space_require_any(struct space *space, struct error *error)
     if (!space->barren)
         return 0;
     const struct variant *variant = space->variant;
+    if (space->listed)
+        return error_set(error, ERROR_NO_CONFIGURATION,
+                         "variant '%s' has no valid configuration among those recorded",
+                         variant->name);
     for (size_t i = 0; i < variant->parameter_count; i++)
         if (variant->parameters[i].count == 0)
             return error_set(error, ERROR_NO_CONFIGURATION,

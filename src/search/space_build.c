@@ -143,19 +143,22 @@ struct space *space_build(const struct variant *variant, struct variant_slots sl
     return space;
 }
 
+void group_free(struct group *group)
+{
+    for (size_t depth = 0; depth < group->levels.count; depth++)
+        free(group->levels.items[depth].checks.items);
+    free(group->levels.items);
+    free(group->diagram.nodes.items);
+    free(group->diagram.edges.items);
+    free(group->witnesses.items);
+}
+
 void space_free(struct space *space)
 {
     if (!space)
         return;
-    for (size_t i = 0; i < space->groups.count; i++) {
-        struct group *group = &space->groups.items[i];
-        for (size_t depth = 0; depth < group->levels.count; depth++)
-            free(group->levels.items[depth].checks.items);
-        free(group->levels.items);
-        free(group->diagram.nodes.items);
-        free(group->diagram.edges.items);
-        free(group->witnesses.items);
-    }
+    for (size_t i = 0; i < space->groups.count; i++)
+        group_free(&space->groups.items[i]);
     free(space->groups.items);
     arena_free(&space->arena);
     free(space);

@@ -4,7 +4,6 @@
 #include "base/map.h"
 #include "search/space_private.h"
 
-enum { NODE_EMPTY, NODE_END };
 /* Storage is charged as effort, so one allowance bounds both time and memory. */
 enum { EDGE_COST = 24, LOOKUP_COST = 16, MEMO_COST = 96 };
 
@@ -185,6 +184,19 @@ static const struct diagram_edge *find_edge(const struct diagram *diagram, uint3
             high = middle;
     }
     return low < node->edge_count ? &edges[low] : NULL;
+}
+
+bool diagram_contains(const struct group *group, const uint32_t *point)
+{
+    uint32_t at = group->diagram.root;
+    for (size_t i = 0; i < group->levels.count; i++) {
+        uint32_t value = point[group->levels.items[i].parameter];
+        const struct diagram_edge *edge = find_edge(&group->diagram, at, value);
+        if (!edge || edge->value != value)
+            return false;
+        at = edge->child;
+    }
+    return true;
 }
 
 bool diagram_seek(const struct group *group, size_t depth, uint32_t from, uint32_t *point)

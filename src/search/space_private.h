@@ -28,6 +28,8 @@ struct diagram_edge {
     uint64_t before; /* the points under the node's earlier edges */
 };
 
+enum { NODE_EMPTY, NODE_END }; /* the first two of every diagram */
+
 struct diagram_node {
     uint32_t first_edge, edge_count;
     uint64_t points;
@@ -64,6 +66,8 @@ struct space {
     size_t *group_of, *level_of; /* for each parameter that is not pinned */
     uint32_t *spare;             /* a point */
     bool counted;
+    bool
+        listed; /* then one group holds every parameter, and its diagram alone says what is valid */
     bool barren; /* no point is known; if also counted, there is none */
     uint64_t points;
 };
@@ -85,9 +89,15 @@ static inline bool group_try(struct group *group, const struct level *level, uin
 struct space *space_build(const struct variant *variant, struct variant_slots slots,
                           size_t constraint_count, const uint32_t *pins);
 
+void group_free(struct group *group);
+
+/* space_listed.c. The first point with these indices, of which some are UNPINNED. */
+bool listed_find(const struct space *space, const uint32_t *pins, uint32_t *point);
+
 /* space_diagram.c. Counting leaves the group uncounted if it would take more than `allowance`. */
 void group_count(struct group *group, uint64_t allowance);
 void diagram_point_at(const struct group *group, uint64_t index, uint32_t *point);
+bool diagram_contains(const struct group *group, const uint32_t *point);
 /* Keeps the levels above `depth`, which must lead to a valid point, and moves the rest to the first
  * valid point whose value at `depth` is at least `from`. False, with no change, if there is none.
  */

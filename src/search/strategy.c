@@ -1,22 +1,26 @@
-/* Chooses an algorithm, and keeps for all of them the promise that no point comes twice. */
+/* Chooses an algorithm, and keeps for all of them the promise that each point comes once. */
 #include <string.h>
 
-#include "base/map.h"
 #include "search/algorithm.h"
+#include "search/stopping.h"
 
-#define ALGORITHMS(X) X(exhaustive) X(random)
+#define ALGORITHMS(X) X(exhaustive) X(random) X(genetic) X(annealing) X(descent)
 
 #define NAME(name) #name,
 #define TABLE(name) &name##_algorithm,
 static const char *const names[] = {"auto", ALGORITHMS(NAME) NULL};
 static const struct algorithm *const algorithms[] = {NULL, ALGORITHMS(TABLE)};
 
+/* Up to SMALL_SPACE, the stopping rule would save too few trials to be worth the doubt. */
+enum { SMALL_SPACE = 200, ADAPTIVE_IN_FLIGHT = 32 };
+
 struct strategy {
     const char *name;
     const struct algorithm *algorithm;
     void *state;
-    struct map known;
-    size_t point_size;
+    void *lottery; /* random_algorithm's state, behind an adaptive algorithm */
+    struct ledger ledger;
+    struct stopping stopping;
     bool ran_out;
 };
 
@@ -27,10 +31,8 @@ const char *const *strategy_names(void)
 
 static const char *choose_automatically(const struct strategy_setup *setup)
 {
-    uint64_t valid;
-    bool covered =
-        space_count(setup->space, &valid) && (setup->budget == 0 || setup->budget >= valid);
-    return covered ? "exhaustive" : "random";
+    uint64_t valid, affordable = setup->budget ? setup->budget : SMALL_SPACE;
+    return space_count(setup->space, &valid) && valid <= affordable ? "exhaustive" : "genetic";
 }
 
 struct strategy *strategy_create(const char *name, const struct strategy_setup *setup)
@@ -43,8 +45,11 @@ struct strategy *strategy_create(const char *name, const struct strategy_setup *
         struct strategy *strategy = memory_new(1, sizeof *strategy);
         strategy->name = names[i];
         strategy->algorithm = algorithms[i];
-        strategy->point_size = space_dimensions(setup->space) * sizeof(uint32_t);
-        strategy->state = algorithms[i]->create(setup, strategy);
+        strategy->ledger.dimensions = space_dimensions(setup->space);
+        strategy->stopping = stopping_begin(setup->space);
+        strategy->state = algorithms[i]->create(setup, &strategy->ledger);
+        if (algorithms[i]->adaptive)
+            strategy->lottery = random_algorithm.create(setup, &strategy->ledger);
         return strategy;
     }
     return NULL;
@@ -55,7 +60,9 @@ void strategy_free(struct strategy *strategy)
     if (!strategy)
         return;
     strategy->algorithm->destroy(strategy->state);
-    map_free(&strategy->known);
+    if (strategy->lottery)
+        random_algorithm.destroy(strategy->lottery);
+    ledger_free(&strategy->ledger);
     free(strategy);
 }
 
@@ -64,37 +71,64 @@ const char *strategy_name(const struct strategy *strategy)
     return strategy->name;
 }
 
-bool strategy_knows(const struct strategy *strategy, const uint32_t *point)
-{
-    return map_find(&strategy->known, point, strategy->point_size) != NULL;
-}
-
 bool strategy_claim(struct strategy *strategy, const uint32_t *point)
 {
     bool added;
-    map_entry(&strategy->known, point, strategy->point_size, &added);
+    ledger_enter(&strategy->ledger, point, &added);
     return added;
+}
+
+static bool claim_next(struct strategy *strategy, const struct algorithm *algorithm, void *state,
+                       uint32_t *point)
+{
+    while (algorithm->ask(state, point))
+        if (strategy_claim(strategy, point))
+            return true;
+    return false;
 }
 
 bool strategy_ask(struct strategy *strategy, uint32_t *point)
 {
-    while (!strategy->ran_out) {
-        if (!strategy->algorithm->ask(strategy->state, point))
-            strategy->ran_out = true;
-        else if (strategy_claim(strategy, point))
-            return true;
-    }
+    if (strategy->ran_out)
+        return false;
+    if (claim_next(strategy, strategy->algorithm, strategy->state, point) ||
+        (strategy->lottery && claim_next(strategy, &random_algorithm, strategy->lottery, point)))
+        return true;
+    strategy->ran_out = true;
     return false;
 }
 
 void strategy_tell(struct strategy *strategy, const uint32_t *point, const struct outcome *outcome)
 {
-    strategy_claim(strategy, point);
+    bool added;
+    size_t entry = ledger_enter(&strategy->ledger, point, &added);
+    /* A point that the infrastructure failed may be told again. */
+    if (!isnan(ledger_time(&strategy->ledger, entry)))
+        return;
+    ledger_settle(&strategy->ledger, entry, outcome);
+    if (strategy->algorithm->adaptive)
+        stopping_update(&strategy->stopping, &strategy->ledger);
     if (strategy->algorithm->tell)
-        strategy->algorithm->tell(strategy->state, point, outcome);
+        strategy->algorithm->tell(strategy->state, entry);
 }
 
-size_t strategy_known_count(const struct strategy *strategy)
+void strategy_warm_start(struct strategy *strategy, const struct history *sources, size_t count)
 {
-    return strategy->known.count;
+    if (strategy_uses_history(strategy))
+        strategy->algorithm->warm_start(strategy->state, sources, count);
+}
+
+bool strategy_uses_history(const struct strategy *strategy)
+{
+    return strategy->algorithm->warm_start != NULL;
+}
+
+uint64_t strategy_most_in_flight(const struct strategy *strategy)
+{
+    return strategy->algorithm->adaptive ? ADAPTIVE_IN_FLIGHT : UINT64_MAX;
+}
+
+const char *strategy_stop_reason(const struct strategy *strategy)
+{
+    return strategy->stopping.reason[0] ? strategy->stopping.reason : NULL;
 }

@@ -1,0 +1,30 @@
+/* Measurements from elsewhere, matched to this space's points by name and value. */
+#pragma once
+
+#include "search/terrain.h"
+
+enum { MOST_SOURCES = 8 };
+
+/* A parameter that the source lacks has index 0 in its points, which need not be valid here. */
+struct source {
+    bool *has; /* for each parameter */
+    struct ledger ledger;
+};
+
+struct sources {
+    size_t count;
+    struct source items[MOST_SOURCES];
+};
+
+/* Replaces the sources with the largest of those histories that tell points of this space apart. */
+void sources_match(struct sources *sources, struct terrain *terrain,
+                   const struct history *histories, size_t count);
+void sources_free(struct sources *sources);
+
+/* Infinite if the point failed there, and NaN if it was not tried. */
+double source_time(const struct source *source, struct terrain *terrain, const uint32_t *point);
+/* An open point like the source's `rank`-th fastest; false if there is none. */
+bool source_leader(const struct source *source, struct terrain *terrain, size_t rank,
+                   uint32_t *point);
+/* An open point among the sources' winners and runners-up, for algorithms with no model. */
+bool sources_suggest(const struct sources *sources, struct terrain *terrain, uint32_t *point);
