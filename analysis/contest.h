@@ -1,5 +1,6 @@
 /* Sorts a run's studies into contests: the current studies with the same problem name, size, device
- * class and cache policy, and the same workload as the one among them that was opened last. */
+ * class, cache policy and origin, and the same workload as the one among them that was opened last.
+ */
 #pragma once
 
 #include "store/run.h"

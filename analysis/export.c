@@ -10,6 +10,7 @@ enum { DRAIN_BYTES = 1 << 16, MOST_STUDIES_LISTED = 12 };
 const struct export_format export_formats[EXPORT_FORMAT_COUNT] = {
     {"jsonl", export_jsonl},
     {"csv", export_csv},
+    {"t4", export_t4},
     {"source", export_source},
 };
 
@@ -94,17 +95,21 @@ static bool *select_studies(struct arena *arena, const struct run *run,
     return selected;
 }
 
+const char *export_selector(struct arena *arena, const struct run *run,
+                            const struct study_row *study)
+{
+    const char *size = config_string(arena, study->size);
+    return arena_printf(arena, "--problem '%s' --variant '%s'%s%s%s --device '%s'",
+                        run->problems.items[study->problem].name, study->variant,
+                        *size ? " --size '" : "", size, *size ? "'" : "", study->device);
+}
+
 static int explain_mismatch(struct arena *arena, const struct run *run, struct error *error)
 {
     struct map seen = {0};
     const char *list = "";
     for (size_t i = 0; i < run->studies.count && seen.count <= MOST_STUDIES_LISTED; i++) {
-        const struct study_row *study = &run->studies.items[i];
-        const char *size = config_string(arena, study->size);
-        const char *line =
-            arena_printf(arena, "--problem '%s' --variant '%s'%s%s%s --device '%s'",
-                         run->problems.items[study->problem].name, study->variant,
-                         *size ? " --size '" : "", size, *size ? "'" : "", study->device);
+        const char *line = export_selector(arena, run, &run->studies.items[i]);
         bool added;
         map_entry(&seen, line, strlen(line), &added);
         if (added)

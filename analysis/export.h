@@ -30,7 +30,7 @@ struct export_format {
     int (*write)(struct export_job *job, struct error *error);
 };
 
-enum { EXPORT_FORMAT_COUNT = 3 };
+enum { EXPORT_FORMAT_COUNT = 4 };
 extern const struct export_format export_formats[EXPORT_FORMAT_COUNT];
 
 /* NULL if there is none of that name. */
@@ -42,6 +42,11 @@ int export_run(const struct run *run, const struct export_format *format,
 /* For formats: sends `out` on its way once it is long, so that memory stays flat. */
 int export_drain(struct export_job *job, struct error *error);
 
+/* For formats: the options that select the study. */
+const char *export_selector(struct arena *arena, const struct run *run,
+                            const struct study_row *study);
+
 int export_jsonl(struct export_job *job, struct error *error);
 int export_csv(struct export_job *job, struct error *error);
+int export_t4(struct export_job *job, struct error *error);
 int export_source(struct export_job *job, struct error *error);

@@ -38,6 +38,8 @@ void trial_fields_fill(struct trial_fields *fields, const struct export_job *job
         {"round", FIELD_INTEGER, .integer = trial->round ? (int64_t)trial->round : -1},
         {"cache_policy", FIELD_TEXT, .text = cache_policy_names[study->cache_policy]},
         {"stale", FIELD_FLAG, .flag = stale},
+        {"origin", FIELD_TEXT, .text = origin_names[study->origin]},
+        {"replayed", FIELD_FLAG, .flag = study->origin == ORIGIN_REPLAYED},
         {"finished", FIELD_REAL, .real = trial->finished},
         {"compile_s", FIELD_REAL, .real = outcome->compile_s},
         {"run_s", FIELD_REAL, .real = outcome->run_s},

@@ -28,17 +28,22 @@ static const struct trial_row *choose_trial(struct arena *arena, const struct ex
         return &job->run->trials.items[0];
     struct verdicts verdicts = verdicts_of(arena, job->run);
     const struct verdict *first = NULL;
+    const struct trial_row *recorded = NULL; /* has no source, so it is the last resort */
     const char *others = "";
     size_t other_count = 0;
     for (size_t i = 0; i < verdicts.count; i++) {
         const struct verdict *verdict = &verdicts.items[i];
-        if (verdict->winner && !first)
+        if (verdict->winner && verdict->study->origin != ORIGIN_MEASURED)
+            recorded = verdict->winner;
+        else if (verdict->winner && !first)
             first = verdict;
         else if (verdict->winner && other_count++ < MOST_CHOICES_LISTED)
             others = arena_printf(arena, "%s\n  --trial %s  %s", others,
                                   trial_id_format(verdict->winner->id).text,
                                   describe_contest(arena, job->run, verdict->study));
     }
+    if (!first && recorded)
+        return recorded;
     if (!first) {
         error_format(error, ERROR_NO_CONFIGURATION,
                      "there is no winner to export; --trial ID gives any trial's source");
@@ -171,8 +176,15 @@ int export_source(struct export_job *job, struct error *error)
     const struct trial_row *trial = choose_trial(&arena, job, error);
     if (!trial)
         goto done;
-    const struct problem_row *row =
-        &job->run->problems.items[job->run->studies.items[trial->study].problem];
+    const struct study_row *study = &job->run->studies.items[trial->study];
+    const struct problem_row *row = &job->run->problems.items[study->problem];
+    if (study->origin != ORIGIN_MEASURED) {
+        error_format(error, ERROR_INPUT,
+                     "the results of '%s' on %s were %s from a table, which has no source; `lode "
+                     "best` gives the winner's parameters",
+                     row->name, study->device, origin_names[study->origin]);
+        goto done;
+    }
     if (row->snapshot.count == 0) {
         error_format(error, ERROR_INPUT, "the run keeps no source of '%s'", row->name);
         goto done;

@@ -180,14 +180,43 @@ static const struct trial_row *commonest_failure(struct trial_list list)
     return commonest;
 }
 
+static void add_known(double *total, double seconds)
+{
+    if (isfinite(seconds))
+        *total = isnan(*total) ? seconds : *total + seconds;
+}
+
+static void add_up_search(struct trial_list search, struct verdict *verdict)
+{
+    verdict->compile_s = verdict->run_s = NAN;
+    for (size_t i = 0; i < search.trials.count; i++) {
+        const struct outcome *outcome = &search.trials.items[i]->outcome;
+        verdict->trial_counts[outcome->status]++;
+        add_known(&verdict->compile_s, outcome->compile_s);
+        add_known(&verdict->run_s, outcome->run_s);
+    }
+}
+
+static void note_endings(const struct run *run, struct contests contests, struct verdicts verdicts)
+{
+    for (size_t i = 0; i < run->endings.count; i++) {
+        const struct ending_row *ending = &run->endings.items[i];
+        size_t contest = contests.of_study[ending->study];
+        if (contest != CONTEST_NONE &&
+            verdicts.items[contest].study == &run->studies.items[ending->study])
+            verdicts.items[contest].convergence = ending->converged ? ending->reason : NULL;
+    }
+}
+
 static void judge(struct arena *arena, const struct run *run, struct entries *entries,
                   const struct map *stale_rounds, struct verdict *verdict)
 {
     verdict->time_ms = verdict->speedup = (struct interval){NAN, NAN, NAN};
-    for (size_t i = 0; i < entries->search.trials.count; i++)
-        verdict->trial_counts[entries->search.trials.items[i]->outcome.status]++;
+    add_up_search(entries->search, verdict);
     note_disproofs(entries);
-    struct trial_list round = standing_round(entries, stale_rounds);
+    bool measured = verdict->study->origin == ORIGIN_MEASURED;
+    struct trial_list round =
+        measured ? standing_round(entries, stale_rounds) : (struct trial_list){0};
     verdict->winner = find_fastest(entries, round);
     verdict->confirmed = verdict->winner != NULL;
     if (verdict->confirmed)
@@ -205,9 +234,11 @@ static void judge(struct arena *arena, const struct run *run, struct entries *en
     }
     const struct outcome *outcome = &verdict->winner->outcome;
     verdict->study = &run->studies.items[verdict->winner->study];
-    verdict->verified = outcome->evidence == EVIDENCE_REFERENCE;
-    verdict->time_ms =
-        stats_median_interval(outcome->samples_ms, outcome->sample_count, reported_confidence);
+    verdict->verified = measured && outcome->evidence == EVIDENCE_REFERENCE;
+    /* A table's time need not be the median of its samples. */
+    if (measured)
+        verdict->time_ms =
+            stats_median_interval(outcome->samples_ms, outcome->sample_count, reported_confidence);
     verdict->time_ms.estimate = outcome->time_ms;
 }
 
@@ -248,6 +279,7 @@ struct verdicts verdicts_of(struct arena *arena, const struct run *run)
         free(entries[i].confirm.trials.items);
         map_free(&entries[i].disproofs);
     }
+    note_endings(run, contests, verdicts);
     map_free(&stale_rounds);
     free(entries);
     return verdicts;

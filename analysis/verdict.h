@@ -10,13 +10,15 @@ struct verdict {
     const struct trial_row *baseline; /* NULL if it failed or was never measured */
     bool confirmed;                   /* the winner and its time come from a confirmation round */
     bool verified;                    /* against an independent reference */
-    struct interval time_ms;          /* at 95% */
+    struct interval time_ms;          /* at 95%; a table's figure has NaN bounds */
     struct interval speedup; /* NaN without a baseline; the bounds are NaN unless confirmed */
     size_t tie_count;
     const struct trial_row **ties;           /* finalists within noise of the winner */
     size_t trial_counts[STATUS_COUNT];       /* of the search phase */
     const struct trial_row *failed_baseline; /* why there is no baseline, if it was tried */
     const struct trial_row *failure; /* without a winner: one of the commonest kind, if any */
+    const char *convergence;         /* why the search of `study` last ended, if by itself */
+    double compile_s, run_s;         /* of the search phase; NaN if no trial gives any */
 };
 
 struct verdicts {

@@ -80,6 +80,14 @@ static void put_verdict(struct json_writer *json, const struct run *run,
     json_put_config(json, "size", study->size);
     json_put_string(json, "device", study->device);
     json_put_string(json, "cache_policy", cache_policy_names[study->cache_policy]);
+    json_put_string(json, "origin", origin_names[study->origin]);
+    json_put_boolean(json, "replayed", study->origin == ORIGIN_REPLAYED);
+    json_put_real(json, "compile_s", verdict->compile_s);
+    json_put_real(json, "run_s", verdict->run_s);
+    if (verdict->convergence)
+        json_put_string(json, "converged", verdict->convergence);
+    else
+        json_put_null(json, "converged");
     if (verdict->winner)
         put_winner(json, run, verdict);
     else

@@ -2,6 +2,7 @@
 #include "analysis/verdict.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -39,12 +40,34 @@ static struct duration_text format_ms(double time_ms)
 }
 
 /* At least three digits, and no exponent. */
-static void add_figure(struct text *out, double figure)
+static int decimals_for(double figure)
 {
-    int decimals = figure >= 100 ? 0 : figure >= 10 ? 1 : 2;
     if (figure > 0 && figure < 0.1)
-        decimals = (int)fmin(9, 2 - floor(log10(figure)));
-    text_printf(out, "%.*f", decimals, figure);
+        return (int)fmin(9, 2 - floor(log10(figure)));
+    return figure >= 100 ? 0 : figure >= 10 ? 1 : 2;
+}
+
+static void add_rate(struct text *out, double giga, const char *unit)
+{
+    bool tera = round(giga) >= 1000;
+    double figure = tera ? giga / 1000 : giga;
+    text_printf(out, "%.*f %c%s", decimals_for(figure), figure, tera ? 'T' : 'G', unit);
+}
+
+/* With as many digits as tell the interval's ends apart; if a few more do not, it is left out. */
+static void add_ratio(struct text *out, struct interval ratio)
+{
+    int least = decimals_for(ratio.estimate);
+    for (int decimals = least; ratio.low < ratio.high && decimals <= least + 4; decimals++) {
+        char low[32], high[32];
+        snprintf(low, sizeof low, "%.*f", decimals, ratio.low);
+        snprintf(high, sizeof high, "%.*f", decimals, ratio.high);
+        if (strcmp(low, high) != 0) {
+            text_printf(out, "%.*fx (95%%: %s to %s)", decimals, ratio.estimate, low, high);
+            return;
+        }
+    }
+    text_printf(out, "%.*fx", least, ratio.estimate);
 }
 
 /* With `other`, leaves out the settings that the two share. */
@@ -76,7 +99,11 @@ static void add_heading(struct text *out, const struct run *run, const struct st
         config_print(out, study->size);
         text_add(out, ")");
     }
-    text_printf(out, " on %s, %s cache", study->device, cache_policy_names[study->cache_policy]);
+    text_printf(out, " on %s", study->device);
+    if (study->cache_policy != CACHE_AUTO)
+        text_printf(out, ", %s cache", cache_policy_names[study->cache_policy]);
+    if (study->origin != ORIGIN_MEASURED)
+        text_printf(out, ", %s", origin_names[study->origin]);
 }
 
 static void add_time(struct text *out, const struct verdict *verdict)
@@ -86,11 +113,13 @@ static void add_time(struct text *out, const struct verdict *verdict)
     text_add(out, format_ms(time.estimate).text);
     if (time.low < time.high)
         text_printf(out, " (95%%: %s to %s)", format_ms(time.low).text, format_ms(time.high).text);
-    if (!verdict->confirmed)
+    if (verdict->study->origin != ORIGIN_MEASURED)
+        text_add(out, ", as recorded; not measured here");
+    else if (!verdict->confirmed)
         text_add(out, ", as the search measured it; not confirmed");
 
     const double amounts[] = {verdict->study->flops, verdict->study->bytes};
-    const char *const units[] = {"GFLOP/s", "GB/s"};
+    const char *const units[] = {"FLOP/s", "B/s"};
     for (size_t i = 0, shown = 0; i < COUNT_OF(amounts); i++) {
         if (!(amounts[i] > 0 && time.estimate > 0))
             continue;
@@ -98,8 +127,7 @@ static void add_time(struct text *out, const struct verdict *verdict)
             text_add(out, ", ");
         else
             begin_line(out, "rate");
-        add_figure(out, amounts[i] / time.estimate / 1e6);
-        text_printf(out, " %s", units[i]);
+        add_rate(out, amounts[i] / time.estimate / 1e6, units[i]);
     }
 }
 
@@ -110,15 +138,7 @@ static void add_speedup(struct text *out, const struct run *run, const struct ve
     if (verdict->baseline == verdict->winner) {
         text_add(out, "none: the baseline is the best");
     } else if (verdict->baseline) {
-        add_figure(out, verdict->speedup.estimate);
-        text_add(out, "x");
-        if (isfinite(verdict->speedup.low)) {
-            text_add(out, " (95%: ");
-            add_figure(out, verdict->speedup.low);
-            text_add(out, " to ");
-            add_figure(out, verdict->speedup.high);
-            text_add(out, ")");
-        }
+        add_ratio(out, verdict->speedup);
         text_printf(out, " over the baseline's %s",
                     format_ms(verdict->baseline->outcome.time_ms).text);
         begin_line(out, "baseline");
@@ -155,10 +175,13 @@ static void add_winner(struct text *out, const struct run *run, const struct ver
     add_candidate(out, run, verdict->winner, NULL);
     add_trial_id(out, verdict->winner);
     add_time(out, verdict);
-    add_speedup(out, run, verdict);
+    bool measured = verdict->study->origin == ORIGIN_MEASURED;
+    if (measured || verdict->baseline || verdict->failed_baseline)
+        add_speedup(out, run, verdict);
     add_ties(out, run, verdict);
     begin_line(out, "verified");
-    text_add(out, evidence[verdict->winner->outcome.evidence]);
+    text_add(out, measured ? evidence[verdict->winner->outcome.evidence]
+                           : "no: a recorded result has no output to check");
 }
 
 static void add_failure(struct text *out, const struct run *run, const struct trial_row *failure)
@@ -196,6 +219,21 @@ static void add_counts(struct text *out, const size_t counts[STATUS_COUNT])
             text_printf(out, "%s%zu %s", shown++ ? ", " : ": ", counts[i], status_names[i]);
 }
 
+static void add_recorded_cost(struct text *out, const struct verdict *verdict)
+{
+    const double seconds[] = {verdict->compile_s, verdict->run_s};
+    const char *const activities[] = {"compiling", "running"};
+    for (size_t i = 0, shown = 0; i < COUNT_OF(seconds); i++) {
+        if (isnan(seconds[i]))
+            continue;
+        if (shown++)
+            text_add(out, " and ");
+        else
+            begin_line(out, "recorded");
+        text_printf(out, "%s of %s", duration_format(seconds[i]).text, activities[i]);
+    }
+}
+
 void verdicts_print(struct text *out, const struct run *run, struct verdicts verdicts)
 {
     size_t start = out->size;
@@ -208,6 +246,12 @@ void verdicts_print(struct text *out, const struct run *run, struct verdicts ver
         else
             add_failure(out, run, verdict->failure);
         add_counts(out, verdict->trial_counts);
+        if (verdict->study->origin != ORIGIN_MEASURED)
+            add_recorded_cost(out, verdict);
+        if (verdict->convergence) {
+            begin_line(out, "stopped");
+            text_add(out, verdict->convergence);
+        }
         text_add(out, "\n");
     }
     /* Names and messages come from files, and must not drive the terminal. */

@@ -26,6 +26,8 @@ static const struct export_format *choose_format(const struct request *request)
     for (size_t i = 0; i < COUNT_OF(source_suffixes); i++)
         if (strcmp(suffix, source_suffixes[i]) == 0)
             return export_find_format("source");
+    if (strcasestr(path_basename(request->output), "t4.json"))
+        return export_find_format("t4");
     const struct export_format *named = export_find_format(suffix + 1);
     return named ? named : export_find_format("jsonl");
 }

@@ -145,7 +145,7 @@ TEST(the_text_gives_each_fact_a_line)
                         "  best      plain: BLOCK=3 (trial 0500000000000005)\n"
                         "  time      2.000 ms (95%: 1.920 ms to 2.080 ms)\n"
                         "  rate      1.00 GFLOP/s\n"
-                        "  speed-up  2.00x (95%: 2.00 to 2.00) over the baseline's 4.000 ms\n"
+                        "  speed-up  2.00x over the baseline's 4.000 ms\n"
                         "  baseline  plain: BLOCK=1\n"
                         "  tied      plain with BLOCK=2 (2.010 ms)\n"
                         "  verified  yes, against the reference\n"
