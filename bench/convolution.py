@@ -1,9 +1,11 @@
 """The bundled CUDA convolution without lode: under Kernel Tuner, and under a neutral timer."""
 
 import math
+import random
 import statistics
 import time
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 import cupy
@@ -61,25 +63,56 @@ class Convolution:
         self.image = generator.uniform(-1, 1, shape).astype(np.float32)
         self.weights = generator.uniform(-1, 1, FILTER * FILTER).astype(np.float32)
 
-    def tune_with_peer(self, configs: list[Config]) -> list[PeerTrial]:
+    def run_peer(self, parameters: dict[str, list[int]], **options: Any) -> list[Json]:
         """Kernel Tuner's defaults: its own choice of back end, 7 launches, no verification."""
-        strategy = ListedStrategy(configs)
         output = np.zeros((self.height, self.width), np.float32)
-        kernel_tuner.tune_kernel(
+        results: list[Json] = kernel_tuner.tune_kernel(
             "convolution",
             SOURCE,
             (self.width, self.height),
             [np.int32(self.width), np.int32(self.height), self.image, output],
-            {name: sorted({config[name] for config in configs}) for name in configs[0]},
+            parameters,
             block_size_names=["BLOCK_X", "BLOCK_Y"],
             grid_div_x=["BLOCK_X", "TILE_X"],
             grid_div_y=["BLOCK_Y", "TILE_Y"],
             cmem_args={"weights": self.weights},
             lang="CUDA",
-            strategy=strategy,
             quiet=True,
-        )
+            **options,
+        )[0]
+        return results
+
+    def tune_with_peer(self, configs: list[Config]) -> list[PeerTrial]:
+        strategy = ListedStrategy(configs)
+        parameters = {name: sorted({config[name] for config in configs}) for name in configs[0]}
+        self.run_peer(parameters, strategy=strategy)
         return strategy.trials
+
+    def search_with_peer(
+        self, variant: Json, strategy: str, seed: int, seconds: float
+    ) -> list[tuple[float, Config, float]]:
+        """The Unix time, configuration and milliseconds of each success."""
+        random.seed(seed)
+        np.random.seed(seed)
+        parameters = {
+            name: list(eval(values) if isinstance(values, str) else values)  # our own file
+            for name, values in variant["parameters"].items()
+        }
+        results = self.run_peer(
+            parameters,
+            restrictions=variant["constraints"],
+            strategy=strategy,
+            strategy_options={"time_limit": seconds, "max_fevals": 1000},
+        )
+        return [
+            (
+                datetime.fromisoformat(result["timestamp"]).timestamp(),
+                {name: int(result[name]) for name in parameters},
+                float(result["time"]),
+            )
+            for result in results
+            if "__error__" not in result
+        ]
 
     def time_interleaved(self, configs: list[Config], rounds: int = 200) -> list[list[float]]:
         """Milliseconds for each configuration in each round. Raises if their outputs differ."""

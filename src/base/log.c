@@ -1,13 +1,16 @@
 #include "base/log.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/process.h"
 #include "base/text.h"
 
 #define ERASE_LINE "\r\033[K"
@@ -20,10 +23,33 @@ void log_set_quiet(bool wanted)
     quiet = wanted;
 }
 
-bool log_is_terminal(void)
+/* Under mpirun our standard error is a pipe, which leads to that of mpirun. */
+static int find_screen(void)
 {
     const char *terminal = getenv("TERM");
-    return isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0);
+    if (terminal && strcmp(terminal, "dumb") == 0)
+        return -1;
+    if (isatty(STDERR_FILENO))
+        return STDERR_FILENO;
+    char link[64], target[64] = "";
+    struct stat facts;
+    snprintf(link, sizeof link, "/proc/%d/fd/2", (int)process_find_launcher());
+    bool forwarded = fstat(STDERR_FILENO, &facts) == 0 && S_ISFIFO(facts.st_mode) &&
+                     readlink(link, target, sizeof target - 1) > 0 &&
+                     string_starts_with(target, "/dev/pts/");
+    return forwarded ? open(target, O_RDONLY | O_NOCTTY | O_CLOEXEC) : -1;
+}
+
+/* For asking its width; -1 if there is none. */
+static int screen(void)
+{
+    static int found = -2;
+    return found = found == -2 ? find_screen() : found;
+}
+
+bool log_is_terminal(void)
+{
+    return screen() >= 0;
 }
 
 static void replace_controls(char *line)
@@ -75,7 +101,7 @@ void log_status(const char *line)
     if (quiet || !log_is_terminal())
         return;
     struct winsize window;
-    bool sized = ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 1;
+    bool sized = ioctl(screen(), TIOCGWINSZ, &window) == 0 && window.ws_col > 1;
     char shown[512];
     snprintf(shown, sizeof shown, "%.*s", sized ? window.ws_col - 1 : 79, line ? line : "");
     replace_controls(shown);

@@ -8,6 +8,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/file.h"
+#include "base/memory.h"
+
 /* exec's lists are not const for historical reasons only; POSIX says that they are not changed. */
 union string_list {
     const char *const *given;
@@ -82,4 +85,26 @@ void process_describe_end(struct text *out, int status)
                     strsignal(WTERMSIG(status)));
     else
         text_printf(out, "exited with status %d", WEXITSTATUS(status));
+}
+
+/* It is our parent, or a little further up if a script lies between. */
+pid_t process_find_launcher(void)
+{
+    static const char *const launchers[] = {"(mpirun",  "(mpiexec", "(orterun",  "(orted",
+                                            "(prterun", "(prted",   "(hydra_pmi"};
+    struct arena arena = {0};
+    pid_t found = 0, process = getppid();
+    bool launched = getenv("OMPI_COMM_WORLD_SIZE") || getenv("MPI_LOCALNRANKS");
+    for (int depth = 0; launched && depth < 8 && process > 1 && !found; depth++) {
+        struct text facts = {0};
+        struct error ignored;
+        file_read(arena_printf(&arena, "/proc/%d/stat", (int)process), 4096, &facts, &ignored);
+        for (size_t i = 0; i < COUNT_OF(launchers); i++)
+            found = strstr(text_string(&facts), launchers[i]) ? process : found;
+        const char *end = strrchr(text_string(&facts), ')'); /* then " STATE PARENT" */
+        process = end && strlen(end) > 4 ? (pid_t)strtol(end + 4, NULL, 10) : 0;
+        text_free(&facts);
+    }
+    arena_free(&arena);
+    return found;
 }

@@ -27,3 +27,5 @@ int process_capture(const char *const *arguments, size_t limit, struct text *out
                     struct error *error);
 /* As in "was ended by signal 11 (Segmentation fault)". */
 void process_describe_end(struct text *out, int status);
+/* The mpirun, or its daemon on this node, that started us; 0 if there is none. */
+pid_t process_find_launcher(void);

@@ -1,3 +1,4 @@
+#include <stdio.h>
 #include <unistd.h>
 
 #include "child/roles.h"
@@ -77,6 +78,7 @@ static void execute(struct executor *executor, struct bytes request)
     }
     if (execution.kind == EXECUTE_ORACLE)
         drop_rig(executor);
+    fflush(stdout); /* what a kernel printed */
     send_reply(executor->channel, CHILD_EXECUTED,
                (struct execution_reply){device->fault.fatal, execution.count, outcomes});
     arena_free(&arena);

@@ -18,6 +18,7 @@ struct parser {
     size_t option_count;
     struct arena arena;
     struct error error;
+    const struct option *open_list; /* takes the next operands */
 };
 
 static size_t count_choices(const char *const *choices)
@@ -161,6 +162,7 @@ static int take_option(struct parser *parser, const char *word, const char *next
     if (!option)
         return -1;
     bool attached = word[length] == '=';
+    parser->open_list = option->takes_many && !attached ? option : NULL;
     if (option->flag) {
         if (attached)
             return error_set(&parser->error, ERROR_INPUT, "%s takes no value", option->name);
@@ -183,7 +185,9 @@ static int take_words(struct parser *parser, int argc, char **argv, size_t *oper
     bool only_operands = false;
     for (int at = 1, taken; at < argc; at += taken) {
         taken = 1;
-        if (only_operands || argv[at][0] != '-' || !argv[at][1])
+        if (!only_operands && parser->open_list && argv[at][0] != '-')
+            ARRAY_PUSH(parser->open_list->list->words, argv[at]);
+        else if (only_operands || argv[at][0] != '-' || !argv[at][1])
             argv[++*operand_count] = argv[at];
         else if (strcmp(argv[at], "--") == 0)
             only_operands = true;

@@ -2,6 +2,7 @@
 #include "analysis/export.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/log.h"
@@ -47,6 +48,20 @@ static int check_request(const struct request *request, const char *path, struct
     return 0;
 }
 
+static int protect_sources(const struct run *run, const char *output, struct error *error)
+{
+    struct stat target, source;
+    for (size_t i = 0; output && stat(output, &target) == 0 && i < run->problems.count; i++) {
+        struct snapshot snapshot = run->problems.items[i].snapshot;
+        for (size_t j = 0; j < snapshot.count; j++)
+            if (stat(snapshot.files[j].path, &source) == 0 && source.st_dev == target.st_dev &&
+                source.st_ino == target.st_ino)
+                return error_set(error, ERROR_INPUT, "-o %s would overwrite a file of the problem",
+                                 output);
+    }
+    return 0;
+}
+
 static int export_file(struct request *request, const char *path, struct error *error)
 {
     if (request->output && strcmp(request->output, "-") == 0)
@@ -58,8 +73,10 @@ static int export_file(struct request *request, const char *path, struct error *
         return -1;
     request->selection.sizes = request->sizes.words.items;
     request->selection.size_count = request->sizes.words.count;
-    int result =
-        export_run(run, choose_format(request), &request->selection, request->output, error);
+    int result = protect_sources(run, request->output, error);
+    if (result == 0)
+        result =
+            export_run(run, choose_format(request), &request->selection, request->output, error);
     run_free(run);
     return result;
 }

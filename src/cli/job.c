@@ -7,6 +7,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "coordinator/coordinator.h"
+#include "coordinator/transfer.h"
+#include "worker/replay.h"
 #include "worker/worker.h"
 
 /* Rank 0's own worker, where it has one. */
@@ -33,13 +35,18 @@ static int start_lodger(struct lodger *lodger, struct links *links, struct error
     return error_set(error, ERROR_FAILED, "cannot start a thread");
 }
 
+static void destroy(struct transport *transport)
+{
+    if (transport)
+        transport->class->destroy(transport);
+}
+
 static void join_lodger(struct lodger *lodger, struct links *links)
 {
-    if (!links->local)
-        return;
-    pthread_join(lodger->thread, NULL);
-    links->local->class->destroy(links->local);
-    lodger->transport->class->destroy(lodger->transport);
+    if (links->local && lodger->transport)
+        pthread_join(lodger->thread, NULL);
+    destroy(links->local);
+    destroy(lodger->transport);
 }
 
 static void explain_absences(const struct rank_view *view, const struct placement *placements,
@@ -71,8 +78,12 @@ static int require_winners(struct campaign *campaign, struct error *error)
 {
     for (size_t i = 0; i < campaign->contests.count; i++)
         if (!contest_has_winner(campaign, campaign->contests.items[i]))
-            return error_set(error, ERROR_NO_CONFIGURATION, "%s: no configuration ran correctly",
-                             contest_label(&campaign->arena, campaign->contests.items[i]));
+            return error_set(error, ERROR_NO_CONFIGURATION, "%s: no configuration ran correctly%s",
+                             contest_label(&campaign->arena, campaign->contests.items[i]),
+                             campaign->recovered
+                                 ? "; a resume does not try failures again, so if their cause lay "
+                                   "outside the problem and its sources, use a new output file"
+                                 : "");
     return 0;
 }
 
@@ -92,6 +103,27 @@ static int publish(struct campaign *campaign, struct store *store,
     return result == 0 ? require_winners(campaign, error) : result;
 }
 
+static struct campaign *plan(const struct job_request *request, const struct placement *placements,
+                             size_t ranks, struct error *error)
+{
+    const struct campaign_options *options = &request->options;
+    struct campaign *campaign =
+        request->table_count
+            ? campaign_plan_replay(request->problems, request->problem_count, request->tables,
+                                   request->table_count, placements, ranks, options, error)
+            : campaign_plan(request->problems, request->problem_count, placements, ranks, options,
+                            error);
+    for (size_t i = 0; campaign && i < options->warm_start_count; i++) {
+        bool fits = false;
+        for (size_t j = 0; j < campaign->studies.count && !fits; j++)
+            fits = transfer_fits(options->warm_starts[i].run, campaign->studies.items[j]);
+        if (!fits)
+            log_warning("%s has no results with these parameters, so it cannot guide the search",
+                        options->warm_starts[i].path);
+    }
+    return campaign;
+}
+
 int job_lead(struct world *world, struct arena *arena, struct job_request *request)
 {
     struct error error;
@@ -106,9 +138,7 @@ int job_lead(struct world *world, struct arena *arena, struct job_request *reque
                           .ranks = world->size,
                           .given_up = arena_new(arena, ranks, sizeof(bool))};
     struct lodger lodger = {.settings = &briefing->settings};
-    struct campaign *campaign =
-        campaign_plan(briefing->settings.problems, briefing->settings.problem_count, placements,
-                      ranks, &request->options, &error);
+    struct campaign *campaign = plan(request, placements, ranks, &error);
     struct store *store = campaign ? store_open(request->output, &error) : NULL;
     int result = store ? 0 : -1;
     if (store) {
@@ -117,6 +147,8 @@ int job_lead(struct world *world, struct arena *arena, struct job_request *reque
                               .started = clock_unix() - (clock_monotonic() - request->began),
                               .ranks = world->size};
         campaign_attach(campaign, store_run(store), &job);
+        if (request->table_count && ranks == 1)
+            links.local = replay_link_create();
         result = placement_works(&placements[0]) ? start_lodger(&lodger, &links, &error) : 0;
     }
     if (result == 0)

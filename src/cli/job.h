@@ -11,6 +11,9 @@ struct job_request {
     struct briefing briefing;
     struct placement_needs needs;
     struct campaign_options options;
+    size_t problem_count, table_count;
+    struct problem **problems;
+    struct archive *tables; /* to replay */
 };
 
 /* Each gives the exit status, once every rank has left the world. */

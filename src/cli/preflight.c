@@ -1,5 +1,9 @@
 #include "cli/preflight.h"
 
+#include <ctype.h>
+#include <string.h>
+
+#include "base/file.h"
 #include "base/log.h"
 #include "model/program.h"
 #include "model/signature.h"
@@ -70,6 +74,63 @@ static int check_problem(const struct problem *problem, struct error *error)
     return result;
 }
 
+static bool mentions(const char *text, const char *before, const char *name)
+{
+    size_t lead = strlen(before), length = strlen(name);
+    for (const char *at = text; (at = strstr(at, name)); at += length) {
+        bool whole = (at == text || !(isalnum((unsigned char)at[-1]) || at[-1] == '_')) &&
+                     !(isalnum((unsigned char)at[length]) || at[length] == '_');
+        if (whole && (size_t)(at - text) >= lead && strncmp(at - lead, before, lead) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool sources_mention(const struct variant *variant, const char *before, const char *name)
+{
+    bool found = mentions(variant->source->content.data, before, name);
+    for (size_t i = 0; i < variant->header_count && !found; i++)
+        found = mentions(variant->headers[i]->content.data, before, name);
+    return found;
+}
+
+static bool launch_mentions(const struct variant *variant, const char *name)
+{
+    bool found = false;
+    for (size_t i = 0; i < variant->step_count; i++) {
+        const struct step *step = &variant->steps[i];
+        const struct expr *shapes[] = {step->block[0],    step->block[1], step->block[2],
+                                       step->grid[0],     step->grid[1],  step->grid[2],
+                                       step->shared_bytes};
+        found |= mentions(step->entry, "", name);
+        for (size_t j = 0; j < COUNT_OF(shapes); j++)
+            found |= shapes[j] && mentions(expr_text(shapes[j]), "", name);
+    }
+    for (size_t i = 0; i < variant->option_count; i++)
+        found |= strstr(variant->options[i], name) != NULL;
+    return found;
+}
+
+/* Either mistake multiplies the space, and lets noise pick the winner. */
+static void warn_of_idle_parameters(const struct problem *problem, const struct variant *variant)
+{
+    for (size_t i = 0; i < variant->parameter_count; i++) {
+        const char *name = variant->parameters[i].name;
+        if (variant->parameters[i].count < 2)
+            continue;
+        if (!sources_mention(variant, "", name) && !launch_mentions(variant, name))
+            log_warning("%s: the parameter %s appears nowhere in %s or its launch", problem->path,
+                        name, path_basename(variant->source->path));
+        else if (sources_mention(variant, "#define ", name) &&
+                 !sources_mention(variant, "ifndef ", name) &&
+                 !sources_mention(variant, "defined(", name) &&
+                 !sources_mention(variant, "", "kernel_tuner"))
+            log_warning("%s: %s defines %s itself, which overrides the parameter; put that under "
+                        "#ifndef %s",
+                        problem->path, path_basename(variant->source->path), name, name);
+    }
+}
+
 struct problem *preflight_load(const char *path, struct error *error)
 {
     struct problem *problem = problem_load(path, PROBLEM_WHOLE, error);
@@ -79,6 +140,8 @@ struct problem *preflight_load(const char *path, struct error *error)
         problem_free(problem);
         return NULL;
     }
+    for (size_t i = 0; i < problem->variant_count; i++)
+        warn_of_idle_parameters(problem, &problem->variants[i]);
     for (size_t i = 0; i < problem->note_count; i++)
         log_note("%s: %s", path, problem->notes[i]);
     if (!problem_has_reference(problem))

@@ -52,6 +52,9 @@ static struct candidate find_anchor(const struct reproduction *again)
 static int make_task(struct reproduction *again, struct error *error)
 {
     again->study = &again->run->studies.items[again->trial->study];
+    if (again->study->origin != ORIGIN_MEASURED)
+        return error_set(error, ERROR_INPUT, "this trial was %s, so the run has no source for it",
+                         origin_names[again->study->origin]);
     again->problem =
         problem_from_snapshot(again->run->problems.items[again->study->problem].snapshot, error);
     if (!again->problem)
@@ -225,6 +228,7 @@ static int run_reproduce(const struct command *command, int argc, char **argv)
 {
     struct worker_settings settings = default_worker_settings();
     settings.cache = "off";
+    settings.echo = true;
     bool as_json = false;
     const struct option options[] = {
         {.name = "--timeout",

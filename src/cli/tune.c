@@ -2,12 +2,14 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "analysis/verdict.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/stop.h"
 #include "cli/command.h"
 #include "cli/job.h"
 #include "cli/preflight.h"
+#include "store/table.h"
 
 enum { MOST_COMPILERS = 1024 };
 
@@ -30,21 +32,62 @@ static const char *quote_command(struct arena *arena, int argc, char **argv)
     return quoted;
 }
 
+/* A replay needs no sources, and its workers need no problems. */
 static int load_problems(struct arena *arena, struct job_request *request, char **paths,
                          size_t count, struct error *error)
 {
-    struct worker_settings *settings = &request->briefing.settings;
-    settings->problems = arena_new(arena, count, sizeof(struct problem *));
+    request->problems = arena_new(arena, count, sizeof(struct problem *));
     for (size_t i = 0; i < count; i++) {
-        struct problem *problem = preflight_load(paths[i], error);
+        struct problem *problem = request->table_count
+                                      ? problem_load(paths[i], PROBLEM_SPACES, error)
+                                      : preflight_load(paths[i], error);
         if (!problem)
             return -1;
-        settings->problems[settings->problem_count++] = problem;
-        placement_needs_add(&request->needs, problem);
+        request->problems[request->problem_count++] = problem;
     }
+    if (request->table_count)
+        return 0;
+    for (size_t i = 0; i < count; i++)
+        placement_needs_add(&request->needs, request->problems[i]);
     for (enum backend backend = 0; backend < BACKEND_COUNT; backend++)
         request->briefing.wanted[backend] =
             request->needs.variants[backend] || request->needs.references[backend];
+    request->briefing.settings.problems = request->problems;
+    request->briefing.settings.problem_count = count;
+    return 0;
+}
+
+static int load_archives(struct arena *arena, const struct word_list *paths,
+                         struct archive **archives, size_t *count, struct error *error)
+{
+    *archives = arena_new(arena, paths->words.count, sizeof **archives);
+    for (size_t i = 0; i < paths->words.count; i++) {
+        struct run *run = run_read_any(paths->words.items[i], error);
+        if (!run)
+            return -1;
+        (*archives)[(*count)++] =
+            (struct archive){paths->words.items[i], run, studies_stale(arena, run)};
+    }
+    return 0;
+}
+
+static int check_request(const struct job_request *request, const struct word_list *tables,
+                         size_t problems, uint64_t compilers, struct error *error)
+{
+    if (problems == 0 && tables->words.count == 0)
+        return error_set(error, ERROR_INPUT,
+                         "name a problem, as in 'lode tune problem.json -o run.h5'");
+    if (!request->output)
+        return error_set(error, ERROR_INPUT, "say where the results go, as in '-o run.h5'");
+    for (size_t i = 0; i < tables->words.count; i++)
+        if (run_owns_file(request->output, tables->words.items[i]))
+            return error_set(error, ERROR_INPUT, "%s cannot be both replayed and written",
+                             request->output);
+    if (compilers > MOST_COMPILERS)
+        return error_set(error, ERROR_INPUT, "--compilers is at most %d", MOST_COMPILERS);
+    if (request->options.silence_s < 2 * HEARTBEAT_SECONDS)
+        return error_set(error, ERROR_INPUT, "--worker-timeout is at least %gs",
+                         2 * HEARTBEAT_SECONDS);
     return 0;
 }
 
@@ -55,7 +98,7 @@ static int read_request(const struct command *command, int argc, char **argv, st
     struct worker_settings *settings = &request->briefing.settings;
     const char *policy = cache_policy_names[CACHE_AUTO];
     const char *const policies[] = {"auto", "cold", "warm", NULL};
-    struct word_list filters = {0};
+    struct word_list filters = {0}, tables = {0}, warm_starts = {0};
     uint64_t compilers = 0;
     bool quiet = false;
     const struct option options[] = {
@@ -97,6 +140,16 @@ static int read_request(const struct command *command, int argc, char **argv, st
          .value = "N",
          .count = &campaign->in_flight,
          .help = "Most trials under way at once in each study"},
+        {.name = "--warm-start",
+         .value = "FILE",
+         .list = &warm_starts,
+         .help = "A run or a table whose results guide the search; repeatable"},
+        {.name = "--replay",
+         .value = "TABLE...",
+         .list = &tables,
+         .takes_many = true,
+         .help =
+             "Recorded results stand in for devices; PROBLEM is then optional, and comes first"},
         {.name = "--device",
          .value = "TEXT",
          .list = &filters,
@@ -125,26 +178,32 @@ static int read_request(const struct command *command, int argc, char **argv, st
     request->needs.filter_count = filters.words.count;
     request->needs.filters =
         arena_copy(arena, filters.words.items, filters.words.count, sizeof(const char *));
-    free(filters.words.items);
-    if (status != COMMAND_CONTINUE)
-        return status;
-
     log_set_quiet(quiet);
     while (strcmp(policy, cache_policy_names[campaign->cache_policy]) != 0)
         campaign->cache_policy++;
     request->needs.compilers = (int32_t)compilers;
     struct error error;
-    if (!request->output)
-        return log_error(
-            error_format(&error, ERROR_INPUT, "say where the results go, as in '-o run.h5'"));
-    if (compilers > MOST_COMPILERS)
-        return log_error(
-            error_format(&error, ERROR_INPUT, "--compilers is at most %d", MOST_COMPILERS));
-    if (campaign->silence_s < 2 * HEARTBEAT_SECONDS)
-        return log_error(error_format(&error, ERROR_INPUT, "--worker-timeout is at least %gs",
-                                      2 * HEARTBEAT_SECONDS));
-    return load_problems(arena, request, argv + 1, count, &error) == 0 ? COMMAND_CONTINUE
-                                                                       : log_error(&error);
+    if (status == COMMAND_CONTINUE &&
+        (check_request(request, &tables, count, compilers, &error) != 0 ||
+         load_archives(arena, &tables, &request->tables, &request->table_count, &error) != 0 ||
+         load_problems(arena, request, argv + 1, count, &error) != 0 ||
+         load_archives(arena, &warm_starts, &campaign->warm_starts, &campaign->warm_start_count,
+                       &error) != 0))
+        status = log_error(&error);
+    free(filters.words.items);
+    free(tables.words.items);
+    free(warm_starts.words.items);
+    return status;
+}
+
+static void request_free(struct job_request *request)
+{
+    for (size_t i = 0; i < request->problem_count; i++)
+        problem_free(request->problems[i]);
+    for (size_t i = 0; i < request->table_count; i++)
+        run_free(request->tables[i].run);
+    for (size_t i = 0; i < request->options.warm_start_count; i++)
+        run_free(request->options.warm_starts[i].run);
 }
 
 static int run_tune(const struct command *command, int argc, char **argv)
@@ -168,7 +227,7 @@ static int run_tune(const struct command *command, int argc, char **argv)
         briefing_share(&world, &arena, &request.briefing, &unused);
         world_leave(&world);
     }
-    briefing_free(&request.briefing);
+    request_free(&request);
     arena_free(&arena);
     return status;
 }
@@ -176,7 +235,7 @@ static int run_tune(const struct command *command, int argc, char **argv)
 const struct command tune_command = {
     .name = "tune",
     .operands = "PROBLEM... -o RUN.h5",
-    .least_operands = 1,
+
     .most_operands = SIZE_MAX,
     .summary = "Find the fastest correct configuration, alone or under mpirun or srun",
     .example = "mpirun -n 2 lode tune kernels/sgemm/cuda.json -o run.h5 --budget 200",

@@ -15,6 +15,15 @@ struct campaign_options {
     enum cache_policy cache_policy;
     double time_s;    /* 0 for no limit */
     double silence_s; /* after which a worker is given up */
+    size_t warm_start_count;
+    struct archive *warm_starts;
+};
+
+/* A run or another tuner's table, as read from a file. */
+struct archive {
+    const char *path;
+    struct run *run;
+    const bool *stale; /* for each of its studies */
 };
 
 struct retry {
@@ -38,6 +47,10 @@ struct study {
     ARRAY(uint32_t) measured; /* rows of its successful search trials */
     bool closed;              /* it will ask for nothing new */
     double spent_s;           /* of its workers' time, in this job */
+    const char *converged;    /* why an earlier job ended its search; else NULL */
+    bool ended;               /* this job has recorded why it did */
+    const struct run *table;  /* in a replay, where its results come from */
+    struct map table_rows;    /* from a point to its trial there */
     uint64_t spent_on;        /* trials */
 };
 
@@ -73,6 +86,7 @@ struct seat {
 
 struct member {
     const struct placement *placement;
+    size_t credits; /* 0 to suit its compilers */
     ARRAY(struct seat) seats;
 };
 
@@ -88,17 +102,24 @@ struct campaign {
 
     struct run *run;
     struct study **study_of_row; /* NULL for a study that this job does not take up */
-    uint32_t last_round;
+    struct transfer *transfer;
+    uint32_t job, last_round;
     uint64_t recovered, finished, failed; /* search trials: of earlier jobs, and of this one */
     bool has_error;
     struct error error; /* the first thing that kept a contest from being decided */
     struct arena arena;
 };
 
-/* campaign_plan.c: finds the studies. Fails if nothing can run, or every space is empty. */
+/* Finds the studies. Fails if nothing can run, or every space is empty. */
 struct campaign *campaign_plan(struct problem *const *problems, size_t problem_count,
                                const struct placement *placements, size_t ranks,
                                const struct campaign_options *options, struct error *error);
+/* Each study in the tables becomes a class of device that every worker has. `problems` may be
+ * none; the tables then describe their own. */
+struct campaign *campaign_plan_replay(struct problem *const *problems, size_t problem_count,
+                                      const struct archive *tables, size_t table_count,
+                                      const struct placement *placements, size_t ranks,
+                                      const struct campaign_options *options, struct error *error);
 void campaign_free(struct campaign *campaign);
 /* As in "saxpy n=4099 on NVIDIA H100". */
 const char *contest_label(struct arena *arena, const struct contest *contest);
@@ -107,12 +128,16 @@ const char *contest_label(struct arena *arena, const struct contest *contest);
 void campaign_attach(struct campaign *campaign, struct run *run, const struct job_row *job);
 /* Adds a trial to the run, and learns from it just as from one that an earlier job recorded. */
 void campaign_record(struct campaign *campaign, struct study *study, struct trial_row trial);
+/* Records, once, why each of the contest's studies has stopped searching. */
+void campaign_record_endings(struct campaign *campaign, const struct contest *contest);
 void campaign_close_contest(struct campaign *campaign, struct contest *contest,
                             enum contest_state state);
 /* Keeps the first, and prints any that follow. */
 void campaign_fail(struct campaign *campaign, const struct error *error);
 
 /* study.c */
+/* Why further trials are unlikely to pay; NULL if they may, or a budget is to be spent. */
+const char *study_convergence(const struct study *study);
 bool study_can_ask(const struct study *study);
 /* The next point to try, with its count of failures through no fault of its own. */
 bool study_next(struct study *study, struct retry *next);

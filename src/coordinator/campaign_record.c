@@ -1,8 +1,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/log.h"
-#include "coordinator/campaign.h"
+#include "coordinator/transfer.h"
 
 static void learn_from_search(struct study *study, const struct trial_row *trial, uint32_t row)
 {
@@ -13,6 +12,11 @@ static void learn_from_search(struct study *study, const struct trial_row *trial
     bool in_space = space_locate(study->space, trial->config, point);
     if (in_space)
         strategy_tell(study->strategy, point, &trial->outcome);
+    if (in_space && study->defaults &&
+        memcmp(point, study->defaults, space_dimensions(study->space) * sizeof *point) == 0) {
+        free(study->defaults);
+        study->defaults = NULL;
+    }
     free(point);
     if (trial->outcome.status != STATUS_OK)
         return;
@@ -33,6 +37,7 @@ static void learn(struct campaign *campaign, uint32_t row)
     struct study *study = campaign->study_of_row[trial->study];
     campaign->last_round =
         trial->round > campaign->last_round ? trial->round : campaign->last_round;
+    transfer_note(campaign->transfer, row);
     if (!study || trial->outcome.status == STATUS_INFRASTRUCTURE)
         return;
     if (trial->phase == PHASE_SEARCH) {
@@ -46,14 +51,8 @@ static void learn(struct campaign *campaign, uint32_t row)
 void campaign_record(struct campaign *campaign, struct study *study, struct trial_row trial)
 {
     bool incidental = trial.outcome.status == STATUS_INFRASTRUCTURE;
-    struct hasher hasher = hasher_begin("trial/1");
-    hasher_digest(&hasher, "study", study->description.identity);
-    hasher_digest(&hasher, "configuration", config_identity(trial.config));
-    hasher_string(&hasher, "phase", phase_names[trial.phase]);
-    hasher_integer(&hasher, "round", trial.round);
-    hasher_integer(&hasher, "attempt", incidental ? (int64_t)campaign->run->trials.count + 1 : 0);
-    trial.id = digest_prefix(hasher_end(&hasher));
     trial.study = study->row;
+    trial.id = trial_identity(campaign->run, &trial);
     learn(campaign, run_add_trial(campaign->run, &trial));
     if (trial.phase == PHASE_SEARCH && !incidental) {
         campaign->finished++;
@@ -73,7 +72,8 @@ static bool same_snapshot(struct snapshot a, struct snapshot b)
 static uint32_t problem_row(struct run *run, const struct problem *problem)
 {
     for (size_t row = run->problems.count; row-- > 0;)
-        if (same_snapshot(run->problems.items[row].snapshot, problem->snapshot))
+        if (strcmp(run->problems.items[row].name, problem->name) == 0 &&
+            same_snapshot(run->problems.items[row].snapshot, problem->snapshot))
             return (uint32_t)row;
     return run_add_problem(run, &(struct problem_row){problem->name, problem->snapshot});
 }
@@ -107,6 +107,10 @@ static void open_study(struct campaign *campaign, struct study *study, uint32_t 
                                    .seed = options->seed,
                                    .budget = study->budget == UINT64_MAX ? 0 : study->budget};
     study->strategy = strategy_create(options->strategy, &setup);
+    study->most_in_flight =
+        options->in_flight ? options->in_flight : strategy_most_in_flight(study->strategy);
+    if (setup.budget == 0 && strategy_uses_history(study->strategy))
+        study->planned = 0; /* it decides when to stop */
     bool has_baseline = study == study->contest->studies.items[0];
     struct opening_row opening = {.job = job,
                                   .study = study->row,
@@ -134,34 +138,59 @@ static void add_devices(struct campaign *campaign, uint32_t job)
     }
 }
 
+static double space_size(const struct study *study)
+{
+    uint64_t valid;
+    return space_count(study->space, &valid) ? (double)valid : space_total(study->space);
+}
+
+/* The same command again must not reopen a search that has ended; a wider space does. */
+static void recall_endings(struct campaign *campaign)
+{
+    for (size_t i = 0; i < campaign->run->endings.count; i++) {
+        const struct ending_row *ending = &campaign->run->endings.items[i];
+        struct study *study = campaign->study_of_row[ending->study];
+        if (study && strategy_uses_history(study->strategy))
+            study->converged = ending->converged && ending->space_size == space_size(study)
+                                   ? ending->reason
+                                   : NULL;
+    }
+}
+
+void campaign_record_endings(struct campaign *campaign, const struct contest *contest)
+{
+    for (size_t i = 0; i < contest->studies.count; i++) {
+        struct study *study = contest->studies.items[i];
+        if (study->ended)
+            continue;
+        study->ended = true;
+        bool exhausted = study->closed || (double)study->measured.count >= space_size(study);
+        const char *convergence = exhausted ? NULL : study_convergence(study);
+        struct ending_row ending = {.job = campaign->job,
+                                    .study = study->row,
+                                    .reason = "the time ran out",
+                                    .converged = convergence != NULL,
+                                    .space_size = space_size(study)};
+        if (convergence || exhausted)
+            ending.reason = convergence ? convergence : "every configuration was tried";
+        else if (study->done >= study->budget)
+            ending.reason = "the budget was spent";
+        run_add_ending(campaign->run, &ending);
+    }
+}
+
 void campaign_attach(struct campaign *campaign, struct run *run, const struct job_row *job)
 {
     campaign->run = run;
-    uint32_t job_row = run_add_job(run, job);
-    add_devices(campaign, job_row);
+    campaign->job = run_add_job(run, job);
+    add_devices(campaign, campaign->job);
     find_study_rows(campaign);
     for (size_t i = 0; i < campaign->studies.count; i++)
-        open_study(campaign, campaign->studies.items[i], job_row);
+        open_study(campaign, campaign->studies.items[i], campaign->job);
+    campaign->transfer = transfer_create(campaign);
+    recall_endings(campaign);
     for (uint32_t row = 0; row < run->trials.count; row++)
         learn(campaign, row);
     for (size_t i = 0; i < campaign->studies.count; i++)
         campaign->recovered += campaign->studies.items[i]->done;
-}
-
-void campaign_close_contest(struct campaign *campaign, struct contest *contest,
-                            enum contest_state state)
-{
-    if (contest->state >= CONTEST_DECIDED)
-        return;
-    contest->state = state;
-    campaign->open_contests--;
-}
-
-void campaign_fail(struct campaign *campaign, const struct error *error)
-{
-    if (!campaign->has_error)
-        campaign->error = *error;
-    else if (strcmp(campaign->error.message, error->message) != 0)
-        log_error(error);
-    campaign->has_error = true;
 }

@@ -3,11 +3,22 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "coordinator/dispatch_private.h"
-
-enum { LEAST_SPARE_CREDITS = 4 };
+#include "coordinator/schedule.h"
+#include "coordinator/transfer.h"
 
 static const double roll_call_seconds = 0.25;
-static const double confirmation_seconds = 1.5; /* a fresh executor, and the rounds */
+
+/* A task that waits at a worker was chosen on old knowledge, so a worker holds few beyond those
+ * that it compiles, unless its device gets through them faster than messages go round. */
+size_t member_credits(const struct member *member, const struct outcome *latest)
+{
+    if (member->credits)
+        return member->credits;
+    size_t compilers = (size_t)member->placement->compilers;
+    bool compile_bound =
+        !latest || latest->compile_s / (double)compilers > fmax(latest->run_s, 0.01);
+    return compilers + (compile_bound ? 1 + compilers / 16 : 4 + compilers / 2);
+}
 
 void dispatch_offer_seats(struct dispatch *dispatch, int rank)
 {
@@ -23,19 +34,6 @@ void dispatch_offer_seats(struct dispatch *dispatch, int rank)
     }
 }
 
-/* Leaves time to confirm and to publish. */
-static double find_search_end(const struct campaign *campaign)
-{
-    double limit = campaign->options.time_s, longest_queue = 0;
-    for (size_t i = 0; i < campaign->fleets.count; i++) {
-        const struct fleet *fleet = &campaign->fleets.items[i];
-        longest_queue =
-            fmax(longest_queue, ceil((double)fleet->studies.count / (double)fleet->members));
-    }
-    return limit ? limit - fmin(0.3 * limit, 0.02 * limit + confirmation_seconds * longest_queue)
-                 : INFINITY;
-}
-
 struct dispatch *dispatch_create(struct campaign *campaign, struct dispatch_output output,
                                  double epoch, double now)
 {
@@ -48,7 +46,7 @@ struct dispatch *dispatch_create(struct campaign *campaign, struct dispatch_outp
         .queues = arena_new(arena, campaign->fleets.count, sizeof(struct seat_queue)),
         .epoch = epoch,
         .now = now,
-        .search_ends = find_search_end(campaign)};
+        .search_ends = schedule_search_end(campaign)};
     for (size_t i = 0; i < campaign->fleets.count; i++) {
         struct seat_queue *queue = &dispatch->queues[i];
         queue->capacity = campaign->fleets.items[i].members;
@@ -57,12 +55,11 @@ struct dispatch *dispatch_create(struct campaign *campaign, struct dispatch_outp
     for (int rank = 0; (size_t)rank < campaign->member_count; rank++) {
         const struct member *member = &campaign->members[rank];
         struct placement placement = *member->placement;
-        size_t compilers = (size_t)placement.compilers, spare = compilers / 2;
-        dispatch->agents[rank] = (struct agent){
-            .credits = compilers + (spare < LEAST_SPARE_CREDITS ? LEAST_SPARE_CREDITS : spare),
-            .last_heard = now,
-            .queued = arena_new(arena, member->seats.count, sizeof(bool))};
-        if (member->seats.count)
+        dispatch->agents[rank] =
+            (struct agent){.credits = member_credits(member, NULL),
+                           .last_heard = now,
+                           .queued = arena_new(arena, member->seats.count, sizeof(bool))};
+        if (placement.compilers)
             output.send(output.context, rank,
                         (struct message){.type = MESSAGE_PLACE, .placement = &placement});
         dispatch_offer_seats(dispatch, rank);
@@ -90,20 +87,28 @@ static void send_task(struct dispatch *dispatch, int rank, struct assignment ass
     struct study *study = assignment.study;
     struct contest *contest = study->contest;
     struct candidate candidates[MOST_FINALISTS];
-    struct task task = {.id = assignment.id = ++dispatch->last_id,
-                        .phase = assignment.trial.point ? PHASE_SEARCH : PHASE_CONFIRM,
-                        .problem = study->problem,
-                        .size = study->size,
-                        .backend = contest->backend,
-                        .cache_policy = study->description.cache_policy,
-                        .best_ms = contest->best_ms,
-                        .candidates = candidates,
-                        .has_anchor = contest->needs_anchor};
+    struct task task = {
+        .id = assignment.id = ++dispatch->last_id,
+        .phase = assignment.trial.point ? PHASE_SEARCH : PHASE_CONFIRM,
+        .problem = study->problem,
+        .size = study->size,
+        .backend = contest->backend,
+        .cache_policy = study->description.cache_policy,
+        .best_ms = contest->best_ms,
+        .allowance_s = schedule_allowance(campaign, &campaign->fleets.items[assignment.seat->fleet],
+                                          dispatch->now),
+        .candidates = candidates,
+        .has_anchor = contest->needs_anchor};
     if (assignment.trial.point) {
         candidates[task.count++] =
             (struct candidate){study->problem, study->variant,
                                space_config(&arena, study->space, assignment.trial.point)};
         study->in_flight++;
+    }
+    if (study->table) {
+        size_t size = space_dimensions(study->space) * sizeof *assignment.trial.point;
+        size_t row = map_entry(&study->table_rows, assignment.trial.point, size, NULL)->value;
+        task.recorded = study->table->trials.items[row].outcome;
     }
     for (size_t i = 0; i < assignment.finalists.count; i++) {
         const struct trial_row *trial = &campaign->run->trials.items[assignment.finalists.rows[i]];
@@ -131,41 +136,23 @@ static bool search_is_over(const struct dispatch *dispatch, const struct contest
 static bool draw(struct dispatch *dispatch, struct study *study, struct assignment *assignment)
 {
     assignment->study = study;
-    if (!dispatch->out_of_time && study_can_ask(study) && study_next(study, &assignment->trial))
-        return true;
+    if (!dispatch->out_of_time && study_can_ask(study)) {
+        transfer_refresh(dispatch->campaign->transfer, study);
+        if (study_next(study, &assignment->trial))
+            return true;
+    }
     assignment->trial.point = NULL;
     if (!search_is_over(dispatch, study->contest))
         return false;
-    assignment->finalists = finalists_choose(dispatch->campaign, study->contest);
+    campaign_record_endings(dispatch->campaign, study->contest);
+    /* A recorded time cannot be taken again; what is left unconfirmed, a resume confirms. */
+    if (!study->table && !schedule_is_overdue(dispatch->campaign, dispatch->now))
+        assignment->finalists = finalists_choose(dispatch->campaign, study->contest);
     if (assignment->finalists.count)
         study->contest->state = CONTEST_CONFIRMING;
     else
         campaign_close_contest(dispatch->campaign, study->contest, CONTEST_DECIDED);
     return assignment->finalists.count > 0;
-}
-
-static double time_claimed(const struct study *study)
-{
-    double each = study->spent_on ? study->spent_s / (double)study->spent_on : 0.1;
-    return study->spent_s + each * (double)study->in_flight;
-}
-
-/* A worker stays with a study, whose data it holds. Under a time limit it moves on once that has
- * had a good deal more than the study that has had least. */
-static struct study *prefer(const struct dispatch *dispatch, const struct fleet *fleet,
-                            struct study *last)
-{
-    double limit = dispatch->campaign->options.time_s;
-    if (!limit)
-        return last;
-    struct study *poorest = NULL;
-    for (size_t i = 0; i < fleet->studies.count; i++) {
-        struct study *study = fleet->studies.items[i];
-        if (study_can_ask(study) && (!poorest || time_claimed(study) < time_claimed(poorest)))
-            poorest = study;
-    }
-    double turn = limit / (8 * (double)fleet->studies.count);
-    return last && poorest && time_claimed(last) < time_claimed(poorest) + turn ? last : poorest;
 }
 
 static bool find_work(struct dispatch *dispatch, struct fleet *fleet, struct study *last,
@@ -174,7 +161,7 @@ static bool find_work(struct dispatch *dispatch, struct fleet *fleet, struct stu
     bool is_ours = false;
     for (size_t i = 0; i < fleet->studies.count && !is_ours; i++)
         is_ours = fleet->studies.items[i] == last;
-    struct study *preferred = prefer(dispatch, fleet, is_ours ? last : NULL);
+    struct study *preferred = schedule_prefer(dispatch->campaign, fleet, is_ours ? last : NULL);
     if (preferred && draw(dispatch, preferred, assignment))
         return true;
     for (size_t i = 0; i < fleet->studies.count;) {
@@ -217,6 +204,7 @@ static void call_roll(struct dispatch *dispatch)
     /* If we were held up ourselves, as by a suspended job, the silence is not theirs. */
     double absence = fmax(dispatch->now - dispatch->next_roll_call - 1, 0);
     dispatch->next_roll_call = dispatch->now + roll_call_seconds;
+    dispatch->search_ends = schedule_search_end(campaign);
     for (int rank = 0; (size_t)rank < campaign->member_count; rank++) {
         struct agent *agent = &dispatch->agents[rank];
         agent->last_heard = fmin(agent->last_heard + absence, dispatch->now);
@@ -230,9 +218,8 @@ static void call_roll(struct dispatch *dispatch)
     }
 }
 
-static void end_search(struct dispatch *dispatch)
+static void cancel_waiting(struct dispatch *dispatch)
 {
-    dispatch->out_of_time = true;
     for (int rank = 0; (size_t)rank < dispatch->campaign->member_count; rank++)
         if (dispatch->agents[rank].assignments.count)
             dispatch->output.send(dispatch->output.context, rank,
@@ -244,8 +231,12 @@ void dispatch_advance(struct dispatch *dispatch, double now)
     dispatch->now = now;
     if (now >= dispatch->next_roll_call)
         call_roll(dispatch);
-    if (now >= dispatch->search_ends && !dispatch->out_of_time)
-        end_search(dispatch);
+    bool out_of_time = dispatch->out_of_time || now >= dispatch->search_ends;
+    bool overdue = schedule_is_overdue(dispatch->campaign, now);
+    if (out_of_time != dispatch->out_of_time || overdue != dispatch->overdue)
+        cancel_waiting(dispatch);
+    dispatch->out_of_time = out_of_time;
+    dispatch->overdue = overdue;
     for (size_t i = 0; i < dispatch->campaign->fleets.count; i++)
         feed_fleet(dispatch, i);
 }

@@ -39,9 +39,11 @@ struct dispatch {
     struct seat_queue *queues; /* by fleet */
     uint64_t last_id;
     double epoch, now, next_roll_call, search_ends;
-    bool out_of_time;
+    bool out_of_time, overdue; /* for searching, and for confirming too */
 };
 
+/* `latest` is the last trial that it reported, if any. */
+size_t member_credits(const struct member *member, const struct outcome *latest);
 void dispatch_offer_seats(struct dispatch *dispatch, int rank);
 /* Takes back all that the worker holds, and gives it no more. */
 void dispatch_retire(struct dispatch *dispatch, int rank);

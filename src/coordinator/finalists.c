@@ -9,6 +9,7 @@ static const double within_reach = 1.2; /* of the leader's time */
 
 struct judge {
     const struct trial_row *trials;
+    size_t trial_count;
     const struct contest *contest;
     struct finalists chosen;
 };
@@ -111,16 +112,24 @@ static bool met_in_last_round(const struct judge *judge)
     uint32_t round = judge->trials[contest->confirmations.items[index - 1]].round;
     while (index-- > 0 && judge->trials[contest->confirmations.items[index]].round == round) {
         const struct trial_row *again = &judge->trials[contest->confirmations.items[index]];
-        passed += again->outcome.status == STATUS_OK;
+
         for (size_t i = 0; i < judge->chosen.count; i++)
             met += same_entrant(again, &judge->trials[judge->chosen.rows[i]]);
     }
+    /* The round may also have had a variant that has since been deleted. Its rows lie together. */
+    size_t row = contest->confirmations.items[contest->confirmations.count - 1];
+    while (row > 0 && judge->trials[row - 1].round == round)
+        row--;
+    for (; row < judge->trial_count && judge->trials[row].round == round; row++)
+        passed += judge->trials[row].outcome.status == STATUS_OK;
     return met == judge->chosen.count && passed == met;
 }
 
 struct finalists finalists_choose(const struct campaign *campaign, const struct contest *contest)
 {
-    struct judge judge = {.trials = campaign->run->trials.items, .contest = contest};
+    struct judge judge = {.trials = campaign->run->trials.items,
+                          .trial_count = campaign->run->trials.count,
+                          .contest = contest};
     double limit_ms = choose_leaders(&judge);
     choose_baseline(&judge);
     choose_from_each_variant(&judge, limit_ms);

@@ -27,9 +27,12 @@ static void describe_workers(const struct campaign *campaign, size_t fleet)
         }
     }
     const struct device_info *device = &campaign->fleets.items[fleet].device;
-    log_note("%s (%s): %" PRIu64 " worker%s, %" PRIu64 " compiler%s", device->name,
-             backend_names[device->backend], workers, plural(workers), compilers,
-             plural(compilers));
+    if (device->backend == BACKEND_RECORDED)
+        log_note("%s: replaying recorded results; nothing is run", device->name);
+    else
+        log_note("%s (%s): %" PRIu64 " worker%s, %" PRIu64 " compiler%s", device->name,
+                 backend_names[device->backend], workers, plural(workers), compilers,
+                 plural(compilers));
 }
 
 static void describe_study(const struct study *study)
@@ -70,7 +73,7 @@ static double trials_left(const struct campaign *campaign)
     double left = 0;
     for (size_t i = 0; i < campaign->studies.count; i++) {
         const struct study *study = campaign->studies.items[i];
-        if (study->closed || study->contest->state != CONTEST_SEARCHING)
+        if (study->closed || study_convergence(study) || study->contest->state != CONTEST_SEARCHING)
             left += (double)study->in_flight;
         else
             left += study->planned ? fmax((double)study->planned - (double)study->done, 0) : NAN;

@@ -89,7 +89,8 @@ static struct trial_row trial_from(const struct dispatch *dispatch,
 static void charge(struct study *study, const struct outcome *outcome,
                    const struct placement *placement)
 {
-    study->spent_s += fmax(fmax(outcome->run_s, outcome->compile_s / placement->compilers), 1e-4);
+    study->spent_s +=
+        fmax(fmax(outcome->run_s, outcome->compile_s / fmax(placement->compilers, 1)), 1e-4);
     study->spent_on++;
 }
 
@@ -104,6 +105,7 @@ static void accept_trial(struct dispatch *dispatch, int rank, struct assignment 
     campaign_record(campaign, assignment.study, trial);
     arena_free(&arena);
     charge(assignment.study, outcome, campaign->members[rank].placement);
+    agent->credits = member_credits(&campaign->members[rank], outcome);
     if (outcome->status != STATUS_INFRASTRUCTURE) {
         agent->mishaps = 0;
         free(assignment.trial.point);

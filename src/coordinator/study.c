@@ -2,6 +2,13 @@
 
 enum { MOST_RETRIES = 3 };
 
+const char *study_convergence(const struct study *study)
+{
+    if (study->budget != UINT64_MAX || study->defaults)
+        return NULL;
+    return study->converged ? study->converged : strategy_stop_reason(study->strategy);
+}
+
 bool study_can_ask(const struct study *study)
 {
     const struct contest *contest = study->contest;
@@ -13,7 +20,8 @@ bool study_can_ask(const struct study *study)
          (study != contest->studies.items[0] && contest->studies.items[0]->defaults)))
         return false;
     return study->retries.count ||
-           (!study->closed && study->done + study->in_flight < study->budget);
+           (!study->closed && study->done + study->in_flight < study->budget &&
+            !study_convergence(study));
 }
 
 bool study_next(struct study *study, struct retry *next)
@@ -46,13 +54,14 @@ void study_retry(struct study *study, struct retry retry)
 bool study_is_finished(const struct study *study)
 {
     return study->in_flight == 0 && study->retries.count == 0 &&
-           (study->closed || study->done >= study->budget);
+           (study->closed || study->done >= study->budget || study_convergence(study));
 }
 
 void study_release(struct study *study)
 {
     strategy_free(study->strategy);
     space_free(study->space);
+    map_free(&study->table_rows);
     free(study->defaults);
     for (size_t i = 0; i < study->retries.count; i++)
         free(study->retries.items[i].point);

@@ -53,9 +53,12 @@ int cc_identify(struct device_info *info, struct error *error)
 static int run_compiler(const struct compile_request *request, const char *source,
                         const char *library, struct text *log, struct error *error)
 {
-    /* With -z defs, a function that is declared but missing fails here and not at the launch. */
-    const char *fixed[] = {compiler_program(),       "-O3", NATIVE, "-shared", "-fPIC", "-pipe",
-                           "-Wl,-z,defs,-Bsymbolic", "-I.", "-o",   library,   source};
+    /* With -z defs, a function that is declared but missing fails here and not at the launch.
+     * With -s, the temporary file's name stays out of the binary, so equal code gives equal bytes.
+     */
+    const char *fixed[] = {
+        compiler_program(),       "-O3", NATIVE, "-shared", "-fPIC", "-pipe", "-s",
+        "-Wl,-z,defs,-Bsymbolic", "-I.", "-o",   library,   source};
     ARRAY(const char *) arguments = {0};
     for (size_t i = 0; i < COUNT_OF(fixed); i++)
         ARRAY_PUSH(arguments, fixed[i]);

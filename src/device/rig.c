@@ -8,10 +8,11 @@
  * the next, since equal offsets within a page would alias in the cache. */
 enum { GPU_MARGIN = 1 << 16, CPU_MARGIN = 4096, CPU_STAGGER = 512 };
 
-/* Each buffer has its own, so that poison copied from one to another still shows. */
-static uint16_t poison_for(size_t index)
+/* A signalling NaN, which any arithmetic changes, so that `y[n] += 1` shows in a guard band. Each
+ * buffer has its own, so that poison copied from one to another shows too. */
+static uint16_t poison_for(enum dtype type, size_t index)
 {
-    return (uint16_t)(0x7ff1 + index % 14 + (index / 14 % 2 ? 0x8000 : 0));
+    return (uint16_t)(type == DTYPE_FLOAT64 ? 0x7ff1 + index % 7 : 0x7f81 + index % 63);
 }
 
 static void fill_evenly(struct rig *rig, struct region region, uint16_t poison)
@@ -42,7 +43,7 @@ static void set_up_buffer(struct rig *rig, size_t index, const struct data_place
     memory->size = place->size;
     memory->margin = device->info.is_gpu ? GPU_MARGIN : CPU_MARGIN + CPU_STAGGER * (index % 8);
     device->class->allocate(device, memory);
-    buffer->poison = poison_for(index);
+    buffer->poison = buffer->guard = poison_for(operand->type, index);
     buffer->initial = operand->access == ACCESS_OUT ? NULL : rig->data + place->initial;
     buffer->expected = operand_is_output(operand) ? rig->data + place->expected : NULL;
 
@@ -135,7 +136,7 @@ void rig_repair(struct rig *rig)
         if (!buffer->operand->is_buffer)
             continue;
         fill_evenly(rig, (struct region){memory, 0, memory->size + 2 * memory->margin},
-                    buffer->poison);
+                    buffer->guard);
         if (buffer->initial)
             class->write(device, region_inside(memory), buffer->initial);
         if (buffer->initial_copy.allocated)
@@ -151,6 +152,18 @@ void rig_repair(struct rig *rig)
             rig->clean_results[i] = 0;
 }
 
+/* Filling goes by pairs of bytes, so the last of an odd number is written apart. */
+static void poison_output(struct rig *rig, const struct rig_buffer *buffer, struct region inside)
+{
+    size_t odd = inside.size % 2;
+    inside.size -= odd;
+    fill_evenly(rig, inside, buffer->poison);
+    if (odd)
+        rig->device->class->write(rig->device,
+                                  (struct region){inside.memory, inside.offset + inside.size, 1},
+                                  &buffer->poison);
+}
+
 void rig_reset(struct rig *rig)
 {
     struct device *device = rig->device;
@@ -160,10 +173,17 @@ void rig_reset(struct rig *rig)
         if (!buffer->operand->is_buffer || buffer->operand->access == ACCESS_IN)
             continue;
         if (!buffer->initial)
-            fill_evenly(rig, inside, buffer->poison);
+            poison_output(rig, buffer, inside);
         else if (buffer->initial_copy.allocated)
             device->class->copy(device, inside, region_inside(&buffer->initial_copy));
         else
             device->class->write(device, inside, buffer->initial);
     }
+}
+
+void rig_change_guards(struct rig *rig)
+{
+    for (size_t i = 0; i < rig->workload.count; i++)
+        rig->buffers[i].guard = (uint16_t)(0x3f01 + i % 64);
+    rig_repair(rig);
 }

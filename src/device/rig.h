@@ -1,17 +1,18 @@
 /* A workload's buffers on a device, ready for one kernel after another.
  *
  * Each buffer lies between guard bands. These, and outputs before every launch, hold a poison
- * that is a NaN in every floating type, so a stray read spoils the result too. */
+ * that is a NaN if the type is floating, so a stray read spoils the result too. */
 #pragma once
 
 #include "device/device.h"
 
 struct rig_buffer {
     const struct operand *operand;
-    uint16_t poison;
-    const char *initial; /* in the workload's data; NULL for ACCESS_OUT */
-    char *expected;      /* likewise; NULL unless it is an output */
+    uint16_t poison, guard; /* the patterns of an unwritten output, and of the guard bands */
+    const char *initial;    /* in the workload's data; NULL for ACCESS_OUT */
+    char *expected;         /* likewise; NULL unless it is an output */
     struct tolerance tolerance;
+    size_t not_a_number;                       /* of an oracle's expected elements */
     struct memory initial_copy, expected_copy; /* on the device, where that saves time */
 };
 
@@ -35,6 +36,8 @@ struct rig *rig_create(struct device *device, const struct execution *execution,
 void rig_free(struct rig *rig);
 /* Writes everything afresh, as is needed after a kernel has damaged it. */
 void rig_repair(struct rig *rig);
+/* Gives the guard bands ordinary numbers in place of poison. */
+void rig_change_guards(struct rig *rig);
 /* Before each launch: poisons the outputs, and restores what a kernel may change. */
 void rig_reset(struct rig *rig);
 

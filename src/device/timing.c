@@ -14,7 +14,7 @@ static const double loser_ratio = 1.2;       /* to the best, even in its quickes
 static const double search_precision = 0.01; /* half the median's 95% interval, over the median */
 static const double confirm_precision = 0.002;
 static const double search_seconds = 0.1; /* after which no further batch starts */
-static const double confirm_seconds = 0.5, longest_confirm_seconds = 20;
+static const double confirm_seconds = 0.5;
 static const double long_launch_ms = 250; /* beside which warming up is negligible */
 static const double clock_tick_ms = 1e-6;
 static const double search_jitter_ms =
@@ -83,10 +83,13 @@ static bool load_and_try(struct arena *arena, struct runner *runner, size_t cand
     if (!settle(arena, runner, STAGE_LOAD))
         return false;
     run_laps(runner, &runner->first_ms, 1, true);
-    if (runner->execution->kind == EXECUTE_ORACLE)
-        verify_and_record(runner->rig);
-    else
+    if (runner->execution->kind != EXECUTE_ORACLE) {
         verify_launch(runner->rig);
+    } else if (verify_and_record(runner->rig)) {
+        rig_change_guards(runner->rig);
+        run_laps(runner, &runner->first_ms, 1, true);
+        verify_against_record(runner->rig);
+    }
     return settle(arena, runner, STAGE_RUN);
 }
 
@@ -132,7 +135,8 @@ static void time_alone(struct arena *arena, struct runner *runner, double starte
 static bool is_last_round(const struct runner *runners, size_t count, size_t round, double spent_s)
 {
     if (round == MOST_ROUNDS || (round >= USUAL_ROUNDS && spent_s > confirm_seconds) ||
-        (round >= FEWEST_ROUNDS && spent_s > longest_confirm_seconds))
+        (round >= FEWEST_ROUNDS &&
+         spent_s * (double)(round + 1) / (double)(round - 1) > runners[0].execution->allowance_s))
         return true;
     bool settled = round >= SETTLED_ROUNDS && round % 10 == 1;
     for (size_t i = 0; i < count && settled; i++)

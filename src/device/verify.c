@@ -27,7 +27,7 @@ static size_t first_trace(struct rig *rig, struct region region, uint16_t poison
 
 static bool check_guard(struct rig *rig, const struct rig_buffer *buffer, struct region guard)
 {
-    size_t at = first_trace(rig, guard, buffer->poison);
+    size_t at = first_trace(rig, guard, buffer->guard);
     if (at == guard.size)
         return true;
     const struct operand *operand = buffer->operand;
@@ -145,33 +145,67 @@ void verify_launch(struct rig *rig)
             check_output(rig, &rig->buffers[i], region_inside(&rig->arguments[i].memory));
 }
 
-static bool all_not_a_number(const struct operand *operand, const char *elements)
+static size_t count_not_a_number(const struct operand *operand, const char *elements)
 {
-    double number = NAN;
-    for (size_t i = 0; i < operand->count && isnan(number); i++)
-        dtype_widen(operand->type, elements + i * dtype_size(operand->type), 1, &number);
-    return isnan(number);
+    size_t count = 0;
+    double numbers[1024];
+    for (size_t done = 0; done < operand->count && dtype_is_floating(operand->type);
+         done += COUNT_OF(numbers)) {
+        size_t length =
+            operand->count - done < COUNT_OF(numbers) ? operand->count - done : COUNT_OF(numbers);
+        dtype_widen(operand->type, elements + done * dtype_size(operand->type), length, numbers);
+        for (size_t i = 0; i < length; i++)
+            count += isnan(numbers[i]) != 0;
+    }
+    return count;
 }
 
-void verify_and_record(struct rig *rig)
+bool verify_and_record(struct rig *rig)
+{
+    if (!device_failed(rig->device) && screen(rig).the_rest)
+        check_the_rest(rig);
+    bool doubtful = false;
+    for (size_t i = 0; i < rig->workload.count && !device_failed(rig->device); i++) {
+        struct rig_buffer *buffer = &rig->buffers[i];
+        struct region inside = region_inside(&rig->arguments[i].memory);
+        if (!buffer->expected)
+            continue;
+        memcpy(buffer->expected, read_region(rig, inside), inside.size);
+        buffer->not_a_number = count_not_a_number(buffer->operand, buffer->expected);
+        doubtful |= buffer->not_a_number || !dtype_is_floating(buffer->operand->type);
+        if (!buffer->initial && inside.size > 2 &&
+            first_trace(rig, inside, buffer->poison) == inside.size)
+            device_fail(rig->device, STATUS_WRONG_RESULT, "never wrote %s", buffer->operand->name);
+    }
+    for (size_t i = 0; i < rig->workload.count; i++)
+        doubtful |=
+            rig->buffers[i].operand->is_buffer && !dtype_is_floating(rig->buffers[i].operand->type);
+    return doubtful && !device_failed(rig->device);
+}
+
+void verify_against_record(struct rig *rig)
 {
     if (!device_failed(rig->device) && screen(rig).the_rest)
         check_the_rest(rig);
     for (size_t i = 0; i < rig->workload.count && !device_failed(rig->device); i++) {
         const struct rig_buffer *buffer = &rig->buffers[i];
-        struct region inside = region_inside(&rig->arguments[i].memory);
-        if (!buffer->expected || inside.size == 0)
+        const struct operand *operand = buffer->operand;
+        if (!buffer->expected)
             continue;
-        memcpy(buffer->expected, read_region(rig, inside), inside.size);
-        /* Any kernel that did nothing would agree with these. */
-        if (!buffer->initial && inside.size > 2 &&
-            first_trace(rig, inside, buffer->poison) == inside.size)
+        struct comparison found =
+            tolerance_compare(operand, tolerance_for(&rig->workload, operand, buffer->expected),
+                              read_region(rig, region_inside(&rig->arguments[i].memory)),
+                              buffer->expected, buffer->poison);
+        if (found.wrong)
             device_fail(rig->device, STATUS_WRONG_RESULT,
-                        "never wrote %s; if it adds to it, give it \"access\": \"inout\"",
-                        buffer->operand->name);
-        else if (all_not_a_number(buffer->operand, buffer->expected))
-            device_fail(rig->device, STATUS_WRONG_RESULT,
-                        "gave only NaN in %s; if it reads it first, give it \"access\": \"inout\"",
-                        buffer->operand->name);
+                        "%s[%zu] depends on what lies outside the buffers, or on chance; is each "
+                        "\"count\" right?",
+                        operand->name, found.first.index);
+        else if (buffer->not_a_number == operand->count) /* any broken kernel would agree */
+            device_fail(
+                rig->device, STATUS_WRONG_RESULT,
+                "gave only NaN in %s; if it reads that first, give it \"access\": \"inout\"; "
+                "if the inputs are outside its domain, give them a \"fill\"",
+                operand->name);
     }
 }

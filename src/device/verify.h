@@ -6,5 +6,7 @@
 
 /* Guard bands, inputs, and every element of every output. */
 void verify_launch(struct rig *rig);
-/* For the oracle: guard bands and inputs; then its outputs become the expected ones. */
-void verify_and_record(struct rig *rig);
+/* For the oracle: guard bands and inputs; then its outputs become the expected ones.
+ * True if a stray read could have gone into them; then run it again with other guard bands. */
+bool verify_and_record(struct rig *rig);
+void verify_against_record(struct rig *rig);

@@ -67,6 +67,7 @@ void execution_wire(struct wire *wire, struct execution *execution)
     WIRE_ENUM(wire, execution->cache_policy, CACHE_POLICY_COUNT);
     WIRE(wire, execution->best_ms);
     WIRE(wire, execution->timeout_s);
+    WIRE(wire, execution->allowance_s);
     WIRE(wire, execution->seed);
     WIRE_ARRAY(wire, execution->candidates, execution->count);
     for (size_t i = 0; i < execution->count; i++) {

@@ -70,6 +70,7 @@ struct execution {
     enum cache_policy cache_policy;
     double best_ms; /* to beat; NaN if there is none */
     double timeout_s;
+    double allowance_s; /* for a confirmation's rounds */
     uint64_t seed;
     size_t count;
     struct executable *candidates;

@@ -13,9 +13,12 @@ static void task_wire(struct wire *wire, struct task *task)
     WIRE_ENUM(wire, task->phase, PHASE_COUNT);
     WIRE(wire, task->problem);
     WIRE(wire, task->size);
-    WIRE_ENUM(wire, task->backend, BACKEND_COUNT);
+    WIRE_ENUM(wire, task->backend, BACKEND_RECORDED + 1);
+    if (task->backend == BACKEND_RECORDED)
+        outcome_wire(wire, &task->recorded);
     WIRE_ENUM(wire, task->cache_policy, CACHE_POLICY_COUNT);
     WIRE(wire, task->best_ms);
+    WIRE(wire, task->allowance_s);
     WIRE_ARRAY(wire, task->candidates, task->count);
     for (size_t i = 0; i < task->count; i++)
         candidate_wire(wire, &task->candidates[i]);

@@ -19,11 +19,13 @@ struct task {
     uint32_t problem, size; /* whose data to use */
     enum backend backend;
     enum cache_policy cache_policy;
-    double best_ms; /* so far; NaN if there is none */
-    size_t count;   /* 1 in the search */
+    double best_ms;     /* so far; NaN if there is none */
+    double allowance_s; /* for a confirmation */
+    size_t count;       /* 1 in the search */
     struct candidate *candidates;
     bool has_anchor; /* with no reference, the anchor's output is the expected one */
     struct candidate anchor;
+    struct outcome recorded; /* for BACKEND_RECORDED, what to report */
 };
 
 enum report_kind {
@@ -45,7 +47,7 @@ struct report {
 enum message_type {
     MESSAGE_PLACE,
     MESSAGE_TASK,
-    MESSAGE_CANCEL, /* every search task that is not running yet */
+    MESSAGE_CANCEL, /* every task that is not running yet */
     MESSAGE_STOP,
     MESSAGE_REPORT,
     MESSAGE_ALIVE,

@@ -95,8 +95,10 @@ int child_start(struct child *child, const char *role, const struct child_setup 
         close(output[0]);
         return -1;
     }
-    *child = (struct child){
-        .process = started, .channel = channel_over(sockets[0]), .output = output[0]};
+    *child = (struct child){.process = started,
+                            .channel = channel_over(sockets[0]),
+                            .output = output[0],
+                            .echo = setup->echo};
     return 0;
 }
 
@@ -113,6 +115,8 @@ static void drain_output(struct child *child)
         }
         if (got <= 0)
             return;
+        if (child->echo)
+            file_write_all(STDERR_FILENO, (struct bytes){chunk, (size_t)got});
         text_append(words, chunk, (size_t)got);
         if (words->size > LAST_WORDS) {
             memmove(words->data, words->data + words->size - LAST_WORDS, LAST_WORDS);
@@ -162,6 +166,7 @@ void child_watch(const struct child *child, struct waiter *waiter)
 
 enum channel_state child_receive(struct child *child, struct frame *frame)
 {
+    enum channel_state state = channel_receive(&child->channel, false, frame);
     drain_output(child);
-    return channel_receive(&child->channel, false, frame);
+    return state;
 }

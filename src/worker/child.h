@@ -10,6 +10,7 @@
 struct child_setup {
     const char *scratch;
     cpu_set_t cores; /* empty to inherit */
+    bool echo;       /* pass on what it prints, to standard error */
 };
 
 /* All zeros is a child that is not running. */
@@ -17,6 +18,7 @@ struct child {
     pid_t process;
     struct channel channel;
     int output;
+    bool echo;
     struct text last_words; /* the end of what it printed */
 };
 

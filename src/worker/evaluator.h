@@ -19,7 +19,7 @@ struct evaluator {
 struct evaluator_class {
     /* Takes over the arena, which holds the task. Every task gets one report. */
     void (*submit)(struct evaluator *evaluator, struct arena arena, const struct task *task);
-    /* Gives up the search tasks that are not running yet. */
+    /* Gives up the tasks that are not running yet. */
     void (*cancel)(struct evaluator *evaluator);
     /* Does all that can be done without waiting, and says what to wait for. */
     void (*advance)(struct evaluator *evaluator, struct waiter *waiter);

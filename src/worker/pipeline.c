@@ -19,7 +19,8 @@ struct job {
     struct outcome *outcomes;
     bool judged; /* `outcomes` holds each candidate's verdict before running */
     struct execution execution;
-    struct outcome *results; /* of the execution, which has only the candidates that can run */
+    struct digest fingerprint; /* of a search trial's binary and launch */
+    struct outcome *results;   /* of the execution, which has only the candidates that can run */
 };
 
 struct pipeline {
@@ -121,7 +122,7 @@ static void pipeline_cancel(struct evaluator *evaluator)
     struct pipeline *pipeline = pipeline_of(evaluator);
     for (size_t i = pipeline->jobs.count; i-- > 0;) {
         struct job *job = pipeline->jobs.items[i];
-        if (job != pipeline->running && job->task.phase == PHASE_SEARCH)
+        if (job != pipeline->running)
             finish(pipeline, job, REPORT_CANCELLED, "");
     }
 }
@@ -227,6 +228,7 @@ static void start(struct pipeline *pipeline, struct job *job)
         .cache_policy = task->cache_policy,
         .best_ms = fmin(task->best_ms, sample->best_ms[backend]),
         .timeout_s = pipeline->settings->timeout_s,
+        .allowance_s = task->allowance_s,
         .seed = task->id,
         .candidates = arena_new(&job->arena, task->count, sizeof *execution->candidates)};
     const struct entrant *oracle = oracle_due(job);
@@ -247,6 +249,18 @@ static void start(struct pipeline *pipeline, struct job *job)
     pipeline->last_sample = sample->id;
 }
 
+/* Parameters that the compiler optimises away give configurations that need no second timing. */
+static bool finish_as_twin(struct pipeline *pipeline, struct job *job)
+{
+    if (job->task.phase != PHASE_SEARCH || job->sample->state != SAMPLE_READY)
+        return false;
+    job->fingerprint = twins_fingerprint(job->task.backend, executable_of(job->entrants));
+    if (!twins_recall(&job->sample->twins, job->fingerprint, job->outcomes))
+        return false;
+    finish(pipeline, job, REPORT_DONE, "");
+    return true;
+}
+
 static void merge_results(struct job *job)
 {
     const struct outcome *result = job->results;
@@ -261,6 +275,9 @@ static void merge_results(struct job *job)
         if (outcome->status == STATUS_OK)
             outcome->evidence = job->task.has_anchor ? EVIDENCE_BASELINE : EVIDENCE_REFERENCE;
         *best_ms = fmin(*best_ms, outcome->time_ms);
+        if (job->task.phase == PHASE_SEARCH)
+            twins_remember(&job->sample->twins, job->fingerprint, job->task.candidates[i].config,
+                           outcome);
     }
 }
 
@@ -295,9 +312,9 @@ static void pipeline_advance(struct evaluator *evaluator, struct waiter *waiter)
         bool filling = samples_advance(&pipeline->samples);
         pool_advance(pipeline->pool);
         finish_hopeless(pipeline);
-        struct job *next = pipeline->running ? NULL : choose_job(pipeline, filling);
-        if (next)
-            start(pipeline, next);
+        for (struct job *next; !pipeline->running && (next = choose_job(pipeline, filling));)
+            if (!finish_as_twin(pipeline, next))
+                start(pipeline, next);
     } while (pipeline->running && collect(pipeline));
     pool_watch(pipeline->pool, waiter);
     supervisor_watch(pipeline->supervisor, waiter);
@@ -334,6 +351,9 @@ struct evaluator *pipeline_create(const struct worker_settings *settings,
         return NULL;
     }
     pipeline->pool = pool_create(settings, placement, &pipeline->scratch);
-    pipeline->supervisor = supervisor_create(placement, pipeline->scratch.path);
+    pipeline->supervisor =
+        supervisor_create(placement, (struct child_setup){.scratch = pipeline->scratch.path,
+                                                          .cores = placement->cores,
+                                                          .echo = settings->echo});
     return &pipeline->evaluator;
 }

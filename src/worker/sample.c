@@ -93,6 +93,7 @@ static void sample_free(struct sample *sample)
         pthread_join(sample->filler, NULL);
     if (sample->file >= 0)
         close(sample->file);
+    twins_free(&sample->twins);
     arena_free(&sample->arena);
     free(sample);
 }

@@ -7,6 +7,7 @@
 
 #include "base/waiter.h"
 #include "model/message.h"
+#include "worker/twins.h"
 
 enum sample_state { SAMPLE_FILLING, SAMPLE_AWAITS_ORACLE, SAMPLE_READY, SAMPLE_BROKEN };
 
@@ -23,6 +24,7 @@ struct sample {
     struct outcome failure;        /* once broken */
     double best_ms[BACKEND_COUNT]; /* the quickest that this worker has seen; else NaN */
     int users;
+    struct twins twins;
     uint64_t last_use;
 
     pthread_t filler;

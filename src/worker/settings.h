@@ -9,6 +9,7 @@ struct worker_settings {
     struct problem **problems;
     double timeout_s, compile_timeout_s;
     const char *cache; /* the compile cache's folder; "off"; or empty for the default */
+    bool echo;         /* show what kernels print; not sent to other ranks */
 };
 
 static inline struct worker_settings default_worker_settings(void)

@@ -34,11 +34,11 @@ struct supervisor {
     double deadline;
 };
 
-struct supervisor *supervisor_create(const struct placement *placement, const char *scratch)
+struct supervisor *supervisor_create(const struct placement *placement, struct child_setup setup)
 {
     struct supervisor *supervisor = memory_new(1, sizeof *supervisor);
     supervisor->placement = placement;
-    supervisor->setup = (struct child_setup){.scratch = scratch, .cores = placement->cores};
+    supervisor->setup = setup;
     return supervisor;
 }
 

@@ -9,7 +9,7 @@ struct supervisor;
 
 enum execution_state { EXECUTION_PENDING, EXECUTION_DONE, EXECUTION_DEVICE_LOST };
 
-struct supervisor *supervisor_create(const struct placement *placement, const char *scratch);
+struct supervisor *supervisor_create(const struct placement *placement, struct child_setup setup);
 void supervisor_free(struct supervisor *supervisor);
 /* Starts the back end's executor ahead of need, since opening a GPU takes a while. */
 void supervisor_prepare(struct supervisor *supervisor, enum backend backend);

@@ -6,33 +6,11 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/process.h"
 #include "worker/child.h"
 #include "worker/scratch.h"
 
 static const double probe_seconds = 120; /* a node with eight idle GPUs can take a minute */
-
-/* mpirun binds each rank to a core or a socket unasked. What the job was given is what its
- * launcher may use; that is our parent, or a little further up if a script lies between. */
-static pid_t find_launcher(void)
-{
-    static const char *const launchers[] = {"(mpirun",  "(mpiexec", "(orterun",  "(orted",
-                                            "(prterun", "(prted",   "(hydra_pmi"};
-    struct arena arena = {0};
-    pid_t found = 0, process = getppid();
-    bool launched = getenv("OMPI_COMM_WORLD_SIZE") || getenv("MPI_LOCALNRANKS");
-    for (int depth = 0; launched && depth < 8 && process > 1 && !found; depth++) {
-        struct text facts = {0};
-        struct error ignored;
-        file_read(arena_printf(&arena, "/proc/%d/stat", (int)process), 4096, &facts, &ignored);
-        for (size_t i = 0; i < COUNT_OF(launchers); i++)
-            found = strstr(text_string(&facts), launchers[i]) ? process : found;
-        const char *end = strrchr(text_string(&facts), ')'); /* then " STATE PARENT" */
-        process = end && strlen(end) > 4 ? (pid_t)strtol(end + 4, NULL, 10) : 0;
-        text_free(&facts);
-    }
-    arena_free(&arena);
-    return found;
-}
 
 static int32_t core_quota(void)
 {
@@ -49,7 +27,8 @@ static void survey_cores(struct rank_view *view)
 {
     cpu_set_t own, all;
     sched_getaffinity(0, sizeof own, &own);
-    if (sched_getaffinity(find_launcher(), sizeof view->granted, &view->granted) != 0)
+    /* mpirun binds each rank to a core or a socket unasked; the job has what mpirun may use. */
+    if (sched_getaffinity(process_find_launcher(), sizeof view->granted, &view->granted) != 0)
         view->granted = own;
     CPU_OR(&view->granted, &view->granted, &own);
     /* The kernel cuts a request down to the control group's cores. */

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/stop.h"
 #include "worker/evaluator.h"
+#include "worker/replay.h"
 
 struct worker {
     struct transport *transport;
@@ -50,6 +51,9 @@ static void handle(struct worker *worker)
         take_place(worker, message.placement);
     } else if (message.type == MESSAGE_CANCEL && evaluator) {
         evaluator->class->cancel(evaluator);
+    } else if (message.type == MESSAGE_TASK && message.task.backend == BACKEND_RECORDED) {
+        struct report report = replay_report(&message.task);
+        send_report(worker, &report);
     } else if (message.type == MESSAGE_TASK && evaluator) {
         evaluator->class->submit(evaluator, arena, &message.task);
         return;

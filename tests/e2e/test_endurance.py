@@ -35,8 +35,9 @@ def usage(root):
 @pytest.mark.parametrize("language", GRID_LANGUAGES)
 def test_10000_trials_leave_memory_and_descriptors_flat(lode, language):
     # A parameter that only shapes the launch needs no binary of its own.
-    problem = affine_problem(language, parameters={"SHAPE": "range(10000)"}, grid=["1 + SHAPE % 2"])
-    problem["sizes"] = [{"n": 61}]
+    grid = ["1 + SHAPE // 400", "1 + SHAPE // 20 % 20", "1 + SHAPE % 20"]
+    problem = affine_problem(language, parameters={"SHAPE": "range(10000)"}, block=[1], grid=grid)
+    problem["sizes"] = [{"n": 7}]
     lode.write_problem(problem, affine_source(language, prologue=""))
     # AddressSanitizer would otherwise hold on to what is freed.
     lode.environment["ASAN_OPTIONS"] += ":quarantine_size_mb=1"

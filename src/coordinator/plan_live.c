@@ -1,0 +1,164 @@
+/* Finds the studies that the job's devices can run. */
+#include <string.h>
+
+#include "base/log.h"
+#include "coordinator/planner.h"
+
+struct site {
+    struct planner planner;
+    struct map fleets;
+    ARRAY(const struct placement *) examples; /* for each fleet, one of its workers */
+};
+
+/* Workers are interchangeable if they also agree in cores, and in the references they can run. */
+static uint32_t find_fleet(struct site *site, const struct placement *placement,
+                           const struct device_info *device)
+{
+    struct campaign *campaign = site->planner.campaign;
+    struct hasher hasher = hasher_begin("fleet");
+    hasher_digest(&hasher, "class", device_class_identity(device));
+    hasher_integer(&hasher, "cores", device->is_gpu ? 0 : CPU_COUNT(&placement->cores));
+    for (enum backend backend = 0; backend < BACKEND_COUNT; backend++)
+        hasher_integer(&hasher, "has", placement->uses[backend] != DEVICE_UNUSED);
+    struct digest key = hasher_end(&hasher);
+    bool added;
+    struct map_entry *entry = map_entry(&site->fleets, &key, sizeof key, &added);
+    if (added) {
+        entry->value = campaign->fleets.count;
+        ARRAY_PUSH(campaign->fleets, (struct fleet){.device = *device});
+        ARRAY_PUSH(site->examples, placement);
+    }
+    return (uint32_t)entry->value;
+}
+
+static void seat_workers(struct site *site, const struct placement *placements)
+{
+    struct campaign *campaign = site->planner.campaign;
+    for (size_t rank = 0; rank < campaign->member_count; rank++) {
+        const struct placement *placement = &placements[rank];
+        campaign->members[rank].placement = placement;
+        for (enum backend backend = 0; backend < BACKEND_COUNT; backend++) {
+            const struct device_info *device = &placement->devices[backend];
+            if (placement->uses[backend] == DEVICE_FOR_TUNING)
+                planner_seat(&site->planner, rank, find_fleet(site, placement, device), device);
+        }
+    }
+}
+
+static bool is_threaded(const struct variant *variant)
+{
+    bool threaded = variant->language != LANGUAGE_C;
+    for (size_t i = 0; i < variant->option_count; i++)
+        threaded |= strstr(variant->options[i], "openmp") || strstr(variant->options[i], "pthread");
+    return threaded;
+}
+
+static enum cache_policy choose_cache_policy(const struct campaign *campaign,
+                                             const struct problem *problem,
+                                             const struct device_info *device)
+{
+    if (campaign->options.cache_policy != CACHE_AUTO)
+        return campaign->options.cache_policy;
+    if (problem->cache_policy != CACHE_AUTO)
+        return problem->cache_policy;
+    return device->is_gpu ? CACHE_COLD : CACHE_WARM;
+}
+
+static int describe_study(struct site *site, size_t fleet, struct study *study, struct error *error)
+{
+    struct campaign *campaign = site->planner.campaign;
+    struct arena *arena = &campaign->arena;
+    const struct device_info *device = &campaign->fleets.items[fleet].device;
+    const struct problem *problem = campaign->problems[study->problem];
+    const struct variant *variant = &problem->variants[study->variant];
+    struct workload workload;
+    if (workload_resolve(arena, problem, problem->sizes[study->size], &workload, error) != 0)
+        return -1;
+    struct study_row *row = &study->description;
+    *row = (struct study_row){.workload = workload.identity,
+                              .device_class = device_class_identity(device),
+                              .variant = variant->name,
+                              .size = problem->sizes[study->size],
+                              .device = device->backend == BACKEND_OPENCL
+                                            ? arena_printf(arena, "%s (OpenCL)", device->name)
+                                            : device->name,
+                              .cache_policy = choose_cache_policy(campaign, problem, device),
+                              .protocol =
+                                  !device->is_gpu && is_threaded(variant)
+                                      ? arena_printf(arena, TIMING_PROTOCOL ", %d cores",
+                                                     CPU_COUNT(&site->examples.items[fleet]->cores))
+                                      : TIMING_PROTOCOL,
+                              .flops = workload.flops,
+                              .bytes = workload.bytes};
+    struct hasher hasher = hasher_begin("study/1");
+    hasher_string(&hasher, "problem", problem->name);
+    hasher_string(&hasher, "variant name", variant->name);
+    hasher_digest(&hasher, "variant", variant->identity);
+    hasher_digest(&hasher, "workload", row->workload);
+    hasher_digest(&hasher, "device class", row->device_class);
+    hasher_string(&hasher, "cache policy", cache_policy_names[row->cache_policy]);
+    hasher_string(&hasher, "protocol", row->protocol);
+    row->identity = hasher_end(&hasher);
+    return 0;
+}
+
+static int plan_study(struct site *site, size_t fleet, struct study draft, struct error *error)
+{
+    const struct campaign *campaign = site->planner.campaign;
+    const struct problem *problem = campaign->problems[draft.problem];
+    if (describe_study(site, fleet, &draft, error) != 0)
+        return -1;
+    if (planner_share_study(&site->planner, fleet, draft.description.identity))
+        return 0;
+    draft.space = space_create(&problem->variants[draft.variant], draft.description.size,
+                               &campaign->fleets.items[fleet].device.limits, error);
+    if (!draft.space)
+        return error_context(error, "%s", problem->path);
+    return planner_add_study(&site->planner, fleet, draft, error);
+}
+
+static int plan_variant(struct site *site, uint32_t problem_index, uint32_t variant_index,
+                        struct error *error)
+{
+    struct campaign *campaign = site->planner.campaign;
+    const struct problem *problem = campaign->problems[problem_index];
+    const struct variant *variant = &problem->variants[variant_index],
+                         *reference = problem->reference;
+    const struct variant *homeless = variant;
+    for (size_t fleet = 0; fleet < campaign->fleets.count; fleet++) {
+        if (!backend_runs(campaign->fleets.items[fleet].device.backend, variant->language))
+            continue;
+        if (reference && placement_backend(site->examples.items[fleet], reference->language,
+                                           DEVICE_FOR_REFERENCES) == BACKEND_COUNT) {
+            homeless = homeless ? reference : NULL;
+            continue;
+        }
+        homeless = NULL;
+        for (uint32_t size = 0; size < problem->size_count; size++) {
+            struct study draft = {.problem = problem_index, .variant = variant_index, .size = size};
+            if (plan_study(site, fleet, draft, error) != 0)
+                return -1;
+        }
+    }
+    if (homeless)
+        log_warning("%s: skipping the variant %s: no device in use runs %s%s", problem->path,
+                    variant->name, language_names[homeless->language],
+                    homeless == variant ? "" : ", as its reference needs");
+    return 0;
+}
+
+struct campaign *campaign_plan(struct problem *const *problems, size_t problem_count,
+                               const struct placement *placements, size_t ranks,
+                               const struct campaign_options *options, struct error *error)
+{
+    struct site site = {.planner = planner_begin(problems, problem_count, ranks, options)};
+    seat_workers(&site, placements);
+    int result = 0;
+    for (uint32_t problem = 0; problem < problem_count; problem++)
+        for (uint32_t variant = 0; variant < problems[problem]->variant_count && result == 0;
+             variant++)
+            result = plan_variant(&site, problem, variant, error);
+    map_free(&site.fleets);
+    free(site.examples.items);
+    return planner_end(&site.planner, result, error);
+}

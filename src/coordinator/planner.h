@@ -1,0 +1,23 @@
+/* Builds a campaign, for plan_live.c and plan_replay.c. */
+#pragma once
+
+#include "coordinator/campaign.h"
+
+struct planner {
+    struct campaign *campaign;
+    struct map studies, contests; /* by identity, to an index */
+    bool any_empty;
+    struct error why_empty;
+};
+
+struct planner planner_begin(struct problem *const *problems, size_t problem_count, size_t ranks,
+                             const struct campaign_options *options);
+void planner_seat(struct planner *planner, size_t rank, uint32_t fleet,
+                  const struct device_info *device);
+/* True if the campaign has this study already; the fleet then shares it. */
+bool planner_share_study(struct planner *planner, size_t fleet, struct digest identity);
+/* Takes over what the draft owns. One whose space is empty is left out. */
+int planner_add_study(struct planner *planner, size_t fleet, struct study draft,
+                      struct error *error);
+/* The campaign; NULL if `result` is a failure, or there is no study. */
+struct campaign *planner_end(struct planner *planner, int result, struct error *error);

@@ -1,0 +1,70 @@
+#include "coordinator/schedule.h"
+
+#include <math.h>
+
+enum { LAUNCHES_TO_CONFIRM = 30 }; /* six finalists, checked and then timed for a few rounds */
+
+static const double longest_allowance_s = 20, publishing_share = 0.02, largest_reserve = 0.5;
+
+static double fresh_executor_seconds(const struct fleet *fleet)
+{
+    return fleet->device.is_gpu ? 1.5 : 0.6;
+}
+
+double schedule_search_end(const struct campaign *campaign)
+{
+    double limit = campaign->options.time_s, reserve = 0;
+    for (size_t i = 0; limit && i < campaign->fleets.count; i++) {
+        const struct fleet *fleet = &campaign->fleets.items[i];
+        double total = 0, longest = 0;
+        for (size_t j = 0; j < fleet->studies.count; j++) {
+            const struct study *study = fleet->studies.items[j];
+            if (study->table || study != study->contest->studies.items[0])
+                continue;
+            double seconds = fresh_executor_seconds(fleet) +
+                             fmax(LAUNCHES_TO_CONFIRM * study->contest->best_ms / 1e3, 0);
+            total += seconds;
+            longest = fmax(longest, seconds);
+        }
+        reserve = fmax(reserve, fmax(longest, total / fmax((double)fleet->members, 1)));
+    }
+    return limit ? limit - fmin(largest_reserve * limit, publishing_share * limit + reserve)
+                 : INFINITY;
+}
+
+bool schedule_is_overdue(const struct campaign *campaign, double now)
+{
+    return campaign->options.time_s && now > campaign->options.time_s;
+}
+
+double schedule_allowance(const struct campaign *campaign, const struct fleet *fleet, double now)
+{
+    double limit = campaign->options.time_s;
+    double turns = ceil((double)fleet->studies.count / fmax((double)fleet->members, 1));
+    return limit ? fmin((limit - now) / (2 * turns), longest_allowance_s) : longest_allowance_s;
+}
+
+static double time_claimed(const struct study *study)
+{
+    double each = study->spent_on ? study->spent_s / (double)study->spent_on : 0.1;
+    /* Trials of earlier jobs count, so that repeated short jobs reach every study. */
+    return each * (double)(study->done + study->in_flight);
+}
+
+/* A worker stays with a study, whose data it holds. Under a time limit it moves on once that has
+ * had a good deal more than the study that has had least. */
+struct study *schedule_prefer(const struct campaign *campaign, const struct fleet *fleet,
+                              struct study *last)
+{
+    double limit = campaign->options.time_s;
+    if (!limit)
+        return last;
+    struct study *poorest = NULL;
+    for (size_t i = 0; i < fleet->studies.count; i++) {
+        struct study *study = fleet->studies.items[i];
+        if (study_can_ask(study) && (!poorest || time_claimed(study) < time_claimed(poorest)))
+            poorest = study;
+    }
+    double turn = limit / (8 * (double)fleet->studies.count);
+    return last && poorest && time_claimed(last) < time_claimed(poorest) + turn ? last : poorest;
+}

@@ -1,0 +1,13 @@
+/* Shares --time among studies, and keeps enough of it to confirm and to publish. */
+#pragma once
+
+#include "coordinator/campaign.h"
+
+/* Seconds into the job; INFINITY without a limit. It moves as kernels' times become known. */
+double schedule_search_end(const struct campaign *campaign);
+bool schedule_is_overdue(const struct campaign *campaign, double now);
+/* How long the rounds of one confirmation may take. */
+double schedule_allowance(const struct campaign *campaign, const struct fleet *fleet, double now);
+/* The study that a worker should take its next trial from; NULL for any. */
+struct study *schedule_prefer(const struct campaign *campaign, const struct fleet *fleet,
+                              struct study *last);

@@ -1,0 +1,15 @@
+/* Gives each study's strategy what is known from elsewhere: the --warm-start files, and the run's
+ * other studies of the same variant, at other sizes, on other devices or from older sources. */
+#pragma once
+
+#include "coordinator/campaign.h"
+
+/* For an attached campaign, before it has learnt any trial. */
+struct transfer *transfer_create(const struct campaign *campaign);
+void transfer_free(struct transfer *transfer);
+/* Takes note of a trial of the campaign's run. */
+void transfer_note(struct transfer *transfer, uint32_t row);
+/* Cheap unless much has been learnt elsewhere since the study last heard. */
+void transfer_refresh(struct transfer *transfer, struct study *study);
+/* Whether the file has results that could guide the study. */
+bool transfer_fits(const struct run *archive, const struct study *study);

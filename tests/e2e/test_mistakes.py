@@ -1,0 +1,75 @@
+"""Mistakes in a problem that would otherwise give a confident, wrong answer."""
+
+import json
+
+import pytest
+from support import RUN, affine_problem, affine_source, statuses
+
+ADDS = "void affine(int n, const {0} *x, {0} *y) {{ for (int i = 0; i < n; i++) y[i] += x[i]; }}"
+
+
+@pytest.mark.parametrize("short", [1, 2], ids=["input", "output"])
+@pytest.mark.parametrize(("dtype", "ctype"), [("float32", "float"), ("int32", "int")])
+def test_a_count_that_is_too_small_is_refused(lode, short, dtype, ctype):
+    problem = affine_problem(parameters={})
+    problem["arguments"][1]["type"] = problem["arguments"][2]["type"] = dtype
+    problem["arguments"][2]["access"] = "inout"
+    problem["arguments"][short]["count"] = "n - 100"
+    lode.write_problem(problem, ADDS.format(ctype), ADDS.format(ctype))
+    assert "outside" in lode.tune(status=2).stderr
+
+
+def test_adding_to_an_element_past_the_end_is_seen(lode):
+    lode.write_problem(affine_problem(), affine_source(prologue="if (P == 1) y[n] += 1;"))
+    lode.tune()
+    assert statuses(lode.searched()) == {0: "ok", 1: "wrong_result", 2: "ok"}
+
+
+def test_a_reference_may_give_some_nans(lode):
+    source = "void affine(int n, const float *x, float *y)"
+    source += "{ for (int i = 0; i < n; i++) y[i] = __builtin_sqrtf(x[i]); }"
+    lode.write_problem(affine_problem(parameters={}), source, source)
+    lode.tune()
+    assert lode.best()["verified"]
+
+
+def test_a_deleted_variant_cannot_win(lode):
+    problem = affine_problem(parameters={})
+    slow = problem["variants"][0]
+    problem["variants"].append(slow | {"name": "quick", "source": "quick.c"})
+    lode.write("quick.c", affine_source(prologue=""))
+    lode.write_problem(problem, affine_source("c", "#include <unistd.h>", "usleep(2000);"))
+    lode.tune()
+    assert lode.best()["variant"] == "quick"
+    lode.write("problem.json", problem | {"variants": [slow]})
+    lode.tune()
+    assert lode.best()["variant"] == "plain"
+
+
+def test_a_parameter_that_cannot_matter_draws_a_warning(lode):
+    problem = affine_problem(parameters={"P": [0, 1], "MISSPELT": [1, 2]})
+    lode.write_problem(problem, affine_source(preamble="#undef P\n#define P 1"))
+    warnings = lode("check", "problem.json").stderr
+    assert "MISSPELT appears nowhere" in warnings
+    assert "defines P itself" in warnings
+
+
+def test_export_does_not_overwrite_a_source_of_the_problem(lode):
+    lode.write_problem(affine_problem())
+    lode.tune()
+    lode("export", RUN, "--format", "source", "-o", "kernel.c", status=2)
+    assert (lode.folder / "kernel.c").read_text() == affine_source()
+
+
+def test_a_configuration_with_a_twin_is_not_run_again(lode):
+    lode.write_problem(affine_problem(), affine_source(prologue="if (P == 2) y[0] = x[1];"))
+    lode.tune("--in-flight", "1", "--strategy", "exhaustive")
+    first, twin, _ = lode.searched()
+    assert (twin["status"], twin["time_ms"], twin["kernel_s"]) == ("ok", first["time_ms"], 0)
+    assert "same binary and launch as P=0" in twin["message"]
+
+
+def test_reproduce_shows_what_a_kernel_prints(lode):
+    lode.write_problem(affine_problem(), affine_source("c", "#include <stdio.h>", 'puts("hello");'))
+    trial = json.loads(lode.tune("--json").stdout)["best"][0]["trial"]
+    assert "hello" in lode("reproduce", RUN, trial).stderr
