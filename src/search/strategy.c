@@ -4,7 +4,7 @@
 #include "search/algorithm.h"
 #include "search/stopping.h"
 
-#define ALGORITHMS(X) X(exhaustive) X(random) X(genetic) X(annealing) X(descent)
+#define ALGORITHMS(X) X(exhaustive) X(random) X(bayes) X(genetic) X(annealing) X(descent)
 
 #define NAME(name) #name,
 #define TABLE(name) &name##_algorithm,
@@ -32,7 +32,7 @@ const char *const *strategy_names(void)
 static const char *choose_automatically(const struct strategy_setup *setup)
 {
     uint64_t valid, affordable = setup->budget ? setup->budget : SMALL_SPACE;
-    return space_count(setup->space, &valid) && valid <= affordable ? "exhaustive" : "genetic";
+    return space_count(setup->space, &valid) && valid <= affordable ? "exhaustive" : "bayes";
 }
 
 struct strategy *strategy_create(const char *name, const struct strategy_setup *setup)

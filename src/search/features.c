@@ -1,0 +1,119 @@
+#include "search/features.h"
+
+#include "search/history.h"
+
+/* Up to MOST_LABELS values have a feature each. More share HASH_BITS random ones. */
+enum { MOST_LABELS = 8, HASH_BITS = 6 };
+
+/* Scales the table to a range of one around zero. One that is constant is dropped. */
+static void add_feature(struct features *features, const struct terrain *terrain, size_t parameter,
+                        float *table, float decay, float slope, float trend)
+{
+    uint32_t count = terrain->axes[parameter].count;
+    float low = INFINITY, high = -INFINITY;
+    for (uint32_t i = 0; i < count; i++) {
+        low = fminf(low, table[i]);
+        high = fmaxf(high, table[i]);
+    }
+    size_t index = features->prior.features;
+    if (high <= low || index == MOST_FEATURES - MOST_SOURCES)
+        return;
+    for (uint32_t i = 0; i < count; i++)
+        table[i] = (table[i] - low) / (high - low) - 0.5F;
+    features->prior.features++;
+    features->prior.decay[index] = decay;
+    features->prior.slope[index] = slope;
+    features->trend[index] = trend;
+    features->parameter[index] = parameter;
+    features->table[index] = table;
+}
+
+static float *new_table(struct terrain *terrain, size_t parameter)
+{
+    return arena_new(&terrain->arena, terrain->axes[parameter].count, sizeof(float));
+}
+
+/* Sizes act by their ratios, so the scale is logarithmic wherever it can be. */
+static void add_magnitude(struct features *features, struct terrain *terrain, size_t parameter,
+                          float decay)
+{
+    const struct axis *axis = &terrain->axes[parameter];
+    const struct value *values = axis->parameter->values;
+    double least = value_number(values[axis->sorted[0]]);
+    bool logarithmic = axis->ordered && least > 0 && axis->count > 2;
+    float *table = new_table(terrain, parameter);
+    for (uint32_t i = 0; i < axis->count; i++)
+        table[i] = logarithmic ? (float)(log2(value_number(values[i])) - log2(least))
+                               : (float)axis->place[i];
+    add_feature(features, terrain, parameter, table, decay, 0.0F, 0);
+}
+
+/* Hardware comes in powers of two, so 64 is often more like 128 than like 80, and faster. */
+static void add_alignment(struct features *features, struct terrain *terrain, size_t parameter,
+                          float unit)
+{
+    const struct axis *axis = &terrain->axes[parameter];
+    float *power = new_table(terrain, parameter), *zeros = new_table(terrain, parameter);
+    bool mixed = false;
+    for (uint32_t i = 0; i < axis->count; i++) {
+        struct value value = axis->parameter->values[i];
+        if (value.kind != VALUE_INTEGER || value.integer < 0)
+            return;
+        uint64_t bits = (uint64_t)value.integer;
+        power[i] = (bits & (bits - 1)) == 0;
+        zeros[i] = bits ? (float)__builtin_ctzll(bits) : 0;
+        mixed = mixed || power[i] == 0;
+    }
+    if (!mixed)
+        return;
+    add_feature(features, terrain, parameter, power, 0.5F * unit, 0.0F, 0.0F);
+    add_feature(features, terrain, parameter, zeros, 0.5F * unit, 0, 0);
+}
+
+/* Any two values end up about `distance` apart. */
+static void add_labels(struct features *features, struct terrain *terrain, size_t parameter,
+                       float distance)
+{
+    const struct axis *axis = &terrain->axes[parameter];
+    bool hashed = axis->count > MOST_LABELS;
+    for (uint32_t label = 0; label < (hashed ? HASH_BITS : axis->count); label++) {
+        float *table = new_table(terrain, parameter);
+        for (uint32_t i = 0; i < axis->count; i++)
+            table[i] = hashed ? (float)(random_mix(axis->place[i] + 1) >> label & 1)
+                              : (float)(axis->place[i] == label);
+        add_feature(features, terrain, parameter, table, distance / (hashed ? HASH_BITS / 2.0F : 2),
+                    0, 0);
+    }
+}
+
+void features_create(struct features *features, struct terrain *terrain)
+{
+    *features = (struct features){.prior.noise = 0.004F};
+    float unit = 2.0F / fmaxf(1, (float)terrain->varying_count);
+    /* The essential features come first, in case there is no room for all. */
+    for (size_t i = 0; i < terrain->varying_count; i++) {
+        size_t parameter = terrain->varying[i];
+        const struct axis *axis = &terrain->axes[parameter];
+        if (axis->count == 2)
+            add_magnitude(features, terrain, parameter, 0.5F * unit);
+        else if (axis->ordered)
+            add_magnitude(features, terrain, parameter, unit);
+        else
+            add_labels(features, terrain, parameter, unit / 2);
+    }
+    for (size_t i = 0; i < terrain->varying_count; i++) {
+        size_t parameter = terrain->varying[i];
+        const struct axis *axis = &terrain->axes[parameter];
+        if (axis->count == 2 || !axis->ordered)
+            continue;
+        add_alignment(features, terrain, parameter, unit);
+        if (0.1F > 0 && axis->count <= 8)
+            add_labels(features, terrain, parameter, 0.1F * unit);
+    }
+}
+
+void features_describe(const struct features *features, const uint32_t *point, float *values)
+{
+    for (size_t f = 0; f < features->prior.features; f++)
+        values[f] = features->table[f][point[features->parameter[f]]];
+}
