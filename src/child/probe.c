@@ -11,7 +11,7 @@ void serve_probe(struct channel *channel)
     struct device_info wanted = {0};
     WIRE_ENUM(&in, wanted.backend, BACKEND_COUNT);
 
-    struct device_list list = {.absence = "lode was built without its headers"};
+    struct device_list list = {.absence = "this build of lode lacks it"};
     const struct device_class *class = backend_classes(wanted.backend).device;
     if (class) {
         list.absence = "";

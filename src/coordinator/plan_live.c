@@ -64,6 +64,10 @@ static enum cache_policy choose_cache_policy(const struct campaign *campaign,
     return device->is_gpu ? CACHE_COLD : CACHE_WARM;
 }
 
+/* One card may be a class under several back ends. */
+static const char *const name_endings[BACKEND_COUNT] = {
+    [BACKEND_OPENCL] = " (OpenCL)", [BACKEND_VULKAN] = " (Vulkan)"};
+
 static int describe_study(struct site *site, size_t fleet, struct study *study, struct error *error)
 {
     struct campaign *campaign = site->planner.campaign;
@@ -75,21 +79,20 @@ static int describe_study(struct site *site, size_t fleet, struct study *study, 
     if (workload_resolve(arena, problem, problem->sizes[study->size], &workload, error) != 0)
         return -1;
     struct study_row *row = &study->description;
-    *row = (struct study_row){.workload = workload.identity,
-                              .device_class = device_class_identity(device),
-                              .variant = variant->name,
-                              .size = problem->sizes[study->size],
-                              .device = device->backend == BACKEND_OPENCL
-                                            ? arena_printf(arena, "%s (OpenCL)", device->name)
-                                            : device->name,
-                              .cache_policy = choose_cache_policy(campaign, problem, device),
-                              .protocol =
-                                  !device->is_gpu && is_threaded(variant)
-                                      ? arena_printf(arena, TIMING_PROTOCOL ", %d cores",
-                                                     CPU_COUNT(&site->examples.items[fleet]->cores))
-                                      : TIMING_PROTOCOL,
-                              .flops = workload.flops,
-                              .bytes = workload.bytes};
+    *row = (struct study_row){
+        .workload = workload.identity,
+        .device_class = device_class_identity(device),
+        .variant = variant->name,
+        .size = problem->sizes[study->size],
+        .device = arena_printf(arena, "%s%s", device->name,
+                               name_endings[device->backend] ? name_endings[device->backend] : ""),
+        .cache_policy = choose_cache_policy(campaign, problem, device),
+        .protocol = !device->is_gpu && is_threaded(variant)
+                        ? arena_printf(arena, TIMING_PROTOCOL ", %d cores",
+                                       CPU_COUNT(&site->examples.items[fleet]->cores))
+                        : TIMING_PROTOCOL,
+        .flops = workload.flops,
+        .bytes = workload.bytes};
     struct hasher hasher = hasher_begin("study/1");
     hasher_string(&hasher, "problem", problem->name);
     hasher_string(&hasher, "variant name", variant->name);

@@ -11,7 +11,8 @@
     X(clGetPlatformInfo)                                                                           \
     X(clGetDeviceIDs)                                                                              \
     X(clGetDeviceInfo)                                                                             \
-    X(clCreateContext) X(clCreateCommandQueue) X(clFinish) X(clCreateBuffer) X(clCreateSubBuffer)  \
+    X(clCreateContext)                                                                             \
+    X(clCreateCommandQueue) X(clFinish) X(clCreateBuffer) X(clCreateSubBuffer)                     \
         X(clReleaseMemObject) X(clEnqueueWriteBuffer) X(clEnqueueReadBuffer)                       \
             X(clEnqueueCopyBuffer) X(clEnqueueFillBuffer) X(clCreateProgramWithSource)             \
                 X(clCreateProgramWithBinary) X(clBuildProgram) X(clGetProgramBuildInfo)            \

@@ -1,15 +1,24 @@
 #include "model/device_info.h"
 
 const char *const language_names[LANGUAGE_COUNT] = {"c", "cuda", "hip", "opencl", "hlsl"};
-const char *const backend_names[BACKEND_RECORDED + 1] = {"cpu", "cuda", "opencl", "recorded"};
+const char *const backend_names[BACKEND_RECORDED + 1] = {"cpu",    "cuda",   "hip",
+                                                         "opencl", "vulkan", "recorded"};
 
 const struct device_limits typical_device_limits = {
     .max_threads = 1024, .max_shared_bytes = 166912, .warp_size = 32, .units = 108};
 
 bool backend_runs(enum backend backend, enum language language)
 {
-    static const enum language native[BACKEND_COUNT] = {LANGUAGE_C, LANGUAGE_CUDA, LANGUAGE_OPENCL};
-    return backend != BACKEND_RECORDED && native[backend] == language;
+    if (backend == BACKEND_CUDA || backend == BACKEND_HIP)
+        return language == LANGUAGE_CUDA || language == LANGUAGE_HIP;
+    return (backend == BACKEND_CPU && language == LANGUAGE_C) ||
+           (backend == BACKEND_OPENCL && language == LANGUAGE_OPENCL) ||
+           (backend == BACKEND_VULKAN && language == LANGUAGE_HLSL);
+}
+
+bool backend_compiles_anywhere(enum backend backend)
+{
+    return backend == BACKEND_CUDA || backend == BACKEND_HIP || backend == BACKEND_VULKAN;
 }
 
 struct digest device_class_identity(const struct device_info *device)
@@ -35,6 +44,7 @@ void device_info_wire(struct wire *wire, struct device_info *device)
     wire_name(wire, &device->driver);
     wire_name(wire, &device->compiler);
     wire_name(wire, &device->uuid);
+    wire_name(wire, &device->pci);
     WIRE(wire, device->ordinal);
     WIRE(wire, device->limits);
     WIRE(wire, device->memory_bytes);

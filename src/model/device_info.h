@@ -19,13 +19,17 @@ extern const char *const language_names[LANGUAGE_COUNT];
 enum backend {
     BACKEND_CPU,
     BACKEND_CUDA,
+    BACKEND_HIP,
     BACKEND_OPENCL,
+    BACKEND_VULKAN,
     BACKEND_COUNT,                    /* of those that run kernels */
     BACKEND_RECORDED = BACKEND_COUNT, /* a device that only a table of results knows */
 };
 extern const char *const backend_names[BACKEND_RECORDED + 1];
 
 bool backend_runs(enum backend backend, enum language language);
+/* Its compiler needs no device, so another node can do that work. */
+bool backend_compiles_anywhere(enum backend backend);
 
 /* Expressions see these as device_max_threads, device_max_shared_bytes, device_warp_size and
  * device_units. */
@@ -49,6 +53,7 @@ struct device_info {
     const char *driver;
     const char *compiler;
     const char *uuid; /* the physical device */
+    const char *pci;  /* as in "0000:3b:00.0"; NULL or empty if unknown. Not stored in runs. */
     int32_t ordinal;  /* its place among the back end's devices, as this rank sees them */
     struct device_limits limits;
     int64_t memory_bytes, cache_bytes;
