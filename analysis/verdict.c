@@ -7,6 +7,7 @@
 
 #include "analysis/contest.h"
 #include "base/map.h"
+#include "store/merge.h"
 
 static const double reported_confidence = 0.95;
 /* Calling a finalist slower takes more evidence than reporting a time, since several are tested. */
@@ -22,6 +23,7 @@ struct entries {
     struct trial_list search, confirm;
     const struct opening_row *opening; /* the latest that names a baseline */
     struct map disproofs;              /* a candidate's key to its last failed confirmation */
+    uint32_t merge_job;                /* the latest to bring another run's results; else 0 */
 };
 
 static bool is_timed(const struct trial_row *trial)
@@ -104,6 +106,21 @@ static struct trial_list standing_round(const struct entries *entries,
         if (entries->confirm.trials.items[i]->round == last->round)
             ARRAY_PUSH(round.trials, entries->confirm.trials.items[i]);
     return round;
+}
+
+/* A round from before a merge knew only its own run, and the other may have found better. */
+static bool is_overtaken(const struct run *run, const struct entries *entries,
+                         struct trial_list round)
+{
+    if (round.trials.count == 0 ||
+        run->devices.items[round.trials.items[0]->device].job >= entries->merge_job)
+        return false;
+    const struct trial_row *leader = find_fastest(entries, entries->search);
+    for (size_t i = 0; leader && i < round.trials.count; i++)
+        if (round.trials.items[i]->study == leader->study &&
+            config_equal(round.trials.items[i]->config, leader->config))
+            return false;
+    return leader != NULL;
 }
 
 static struct interval plain_ratio(const struct trial_row *a, const struct trial_row *b)
@@ -217,6 +234,8 @@ static void judge(struct arena *arena, const struct run *run, struct entries *en
     bool measured = verdict->study->origin == ORIGIN_MEASURED;
     struct trial_list round =
         measured ? standing_round(entries, stale_rounds) : (struct trial_list){0};
+    if (is_overtaken(run, entries, round))
+        round.trials.count = 0;
     verdict->winner = find_fastest(entries, round);
     verdict->confirmed = verdict->winner != NULL;
     if (verdict->confirmed)
@@ -268,8 +287,11 @@ struct verdicts verdicts_of(struct arena *arena, const struct run *run)
             verdicts.items[contests.of_study[i]].study = &run->studies.items[i];
     for (size_t i = 0; i < run->openings.count; i++) {
         const struct opening_row *opening = &run->openings.items[i];
-        if (opening->has_baseline && contests.of_study[opening->study] != CONTEST_NONE)
-            entries[contests.of_study[opening->study]].opening = opening;
+        size_t contest = contests.of_study[opening->study];
+        if (contest != CONTEST_NONE && opening->has_baseline)
+            entries[contest].opening = opening;
+        if (contest != CONTEST_NONE && strcmp(opening->strategy, MERGE_STRATEGY) == 0)
+            entries[contest].merge_job = opening->job;
     }
     struct map stale_rounds = {0};
     sort_trials(run, contests, entries, &stale_rounds);

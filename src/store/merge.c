@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/map.h"
 
@@ -196,6 +197,29 @@ static void merge_history(struct merger *merger)
     }
 }
 
+/* Earlier confirmation rounds did not know of the other run's trials, so the place is marked: by
+ * repeating each study's last opening, in order, which leaves the same studies current. */
+static void mark_meeting(struct merger *merger, size_t first_opening)
+{
+    struct run *run = merger->run;
+    size_t count = run->openings.count;
+    size_t *last = arena_new(&merger->arena, run->studies.count, sizeof *last);
+    for (size_t i = first_opening; i < count; i++)
+        last[run->openings.items[i].study] = i;
+    const char *command = arena_printf(&merger->arena, "lode import %s", merger->label);
+    int64_t job = UNPLACED;
+    for (size_t i = first_opening; i < count; i++) {
+        struct opening_row opening = run->openings.items[i];
+        if (last[opening.study] != i || run->studies.items[opening.study].origin != ORIGIN_MEASURED)
+            continue;
+        if (job == UNPLACED)
+            job = run_add_job(run, &(struct job_row){command, LODE_VERSION, clock_unix(), 1});
+        opening.job = (uint32_t)job;
+        opening.strategy = MERGE_STRATEGY;
+        run_add_opening(run, &opening);
+    }
+}
+
 struct merge_summary run_merge(struct run *run, const struct run *source, const char *label)
 {
     struct merger merger = {.run = run, .source = source, .label = label};
@@ -204,9 +228,12 @@ struct merge_summary run_merge(struct run *run, const struct run *source, const 
     merger.devices = unplaced_rows(&merger.arena, source->devices.count);
     merger.studies = unplaced_rows(&merger.arena, source->studies.count);
     merger.grown = arena_new(&merger.arena, source->studies.count, sizeof *merger.grown);
+    size_t old_trials = run->trials.count, old_openings = run->openings.count;
     merge_studies(&merger);
     merge_trials(&merger);
     merge_history(&merger);
+    if (old_trials)
+        mark_meeting(&merger, old_openings);
     map_free(&merger.trials);
     map_free(&merger.rounds);
     arena_free(&merger.arena);

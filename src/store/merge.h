@@ -3,6 +3,9 @@
 
 #include "store/run.h"
 
+/* The strategy of the opening that marks where a study met results from another run. */
+#define MERGE_STRATEGY "merge"
+
 struct merge_summary {
     size_t studies, trials; /* added */
     size_t known_trials;    /* left out, since the run had them */

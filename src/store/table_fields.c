@@ -11,14 +11,18 @@ const char *table_string(const struct json *object, const char *key)
     return node && node->kind == JSON_STRING && *node->string ? node->string : NULL;
 }
 
-double table_number(const struct json *object, const char *key)
+static double number_in(const struct json *node)
 {
-    const struct json *node = json_member(object, key);
     if (!node || node->kind != JSON_STRING)
         return json_number(node);
     char *end;
     double number = strtod(node->string, &end);
     return end > node->string && !*end ? number : NAN;
+}
+
+double table_number(const struct json *object, const char *key)
+{
+    return number_in(json_member(object, key));
 }
 
 int32_t table_count(const struct json *object, const char *key)
@@ -74,7 +78,7 @@ double table_timestamp(const char *text)
 void table_row_add_samples(struct table_row *row, const struct json *list, double unit_ms)
 {
     for (size_t i = 0; list && i < list->count; i++) {
-        double sample = json_number(&list->items[i]) * unit_ms;
+        double sample = number_in(&list->items[i]) * unit_ms;
         if (isfinite(sample))
             ARRAY_PUSH(row->samples_ms, sample);
     }

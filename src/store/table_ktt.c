@@ -9,6 +9,16 @@ static struct table_facts describe(const struct json *header)
     return (struct table_facts){.device = table_string(json_member(header, "Metadata"), "Device")};
 }
 
+/* The declared type decides, however the number is written. */
+static struct json typed_value(const struct json *value, double number, const char *type)
+{
+    if (strcmp(type, "Double") == 0 && !isnan(number))
+        return (struct json){.kind = JSON_REAL, .real = number};
+    if (string_ends_with(type, "Int") && fabs(number) < 0x1p53 && number == floor(number))
+        return (struct json){.kind = JSON_INTEGER, .integer = (int64_t)number};
+    return *value;
+}
+
 static int read_settings(const struct json *list, struct table_row *row, struct error *error)
 {
     if (!list || list->kind != JSON_ARRAY)
@@ -18,9 +28,7 @@ static int read_settings(const struct json *list, struct table_row *row, struct 
         const char *name = table_string(pair, "Name"), *type = table_string(pair, "ValueType");
         if (!name || !value)
             return error_set(error, ERROR_INPUT, "a parameter needs a \"Name\" and a \"Value\"");
-        struct json setting = *value;
-        if (type && strcmp(type, "Double") == 0 && value->kind == JSON_INTEGER)
-            setting = (struct json){.kind = JSON_REAL, .real = json_number(value)};
+        struct json setting = typed_value(value, table_number(pair, "Value"), type ? type : "");
         setting.key = name;
         ARRAY_PUSH(row->settings, setting);
     }

@@ -26,7 +26,8 @@ static const struct json *find_measurement(const struct json *node, const char *
 }
 
 /* `word` stands in place of the time, or is NULL. */
-static void read_status(const struct json *node, const char *word, struct table_row *row)
+static int read_status(const struct json *node, const char *word, struct table_row *row,
+                       struct error *error)
 {
     static const char *const invalidities[STATUS_COUNT] = {[STATUS_OK] = "correct",
                                                            [STATUS_COMPILE_ERROR] = "compile",
@@ -35,21 +36,27 @@ static void read_status(const struct json *node, const char *word, struct table_
                                                            [STATUS_TIMEOUT] = "timeout",
                                                            [STATUS_WRONG_RESULT] = "correctness"};
     const char *invalidity = table_string(node, "invalidity");
-    enum status status = invalidity ? STATUS_LAUNCH_ERROR : STATUS_OK;
+    enum status status = invalidity ? STATUS_COUNT : STATUS_OK;
     for (enum status known = 0; invalidity && known < STATUS_COUNT; known++)
         if (invalidities[known] && strcasecmp(invalidity, invalidities[known]) == 0)
             status = known;
+    if (status == STATUS_COUNT)
+        return error_set(error, ERROR_INPUT,
+                         "unknown invalidity '%s'; expected correct, compile, runtime, timeout, "
+                         "correctness or constraints",
+                         invalidity);
     if (status == STATUS_OK && word)
         status = kernel_tuner_status(word);
     if (status == STATUS_OK && table_number(node, "correctness") == 0)
         status = STATUS_WRONG_RESULT;
     if (status == STATUS_OK)
-        return;
+        return 0;
     const char *exact = table_string(node, "status"), *message = table_string(node, "message");
     for (enum status known = STATUS_OK + 1; exact && known < STATUS_COUNT; known++)
         if (strcmp(exact, status_names[known]) == 0)
             status = known;
     table_row_fail(row, status, message ? message : word ? word : "");
+    return 0;
 }
 
 static void read_times(const struct json *times, double unit_ms, struct table_row *row)
@@ -94,8 +101,8 @@ static int read_row(const struct json *header, const struct json *node, struct t
     outcome->local_bytes = table_count(find_measurement(node, "local_bytes"), "value");
     outcome->shared_bytes = table_count(find_measurement(node, "shared_bytes"), "value");
     row->timestamp = table_string(node, "timestamp");
-    read_status(node, isnan(outcome->time_ms) ? table_string(time, "value") : NULL, row);
-    return 0;
+    return read_status(node, isnan(outcome->time_ms) ? table_string(time, "value") : NULL, row,
+                       error);
 }
 
 const struct table_format t4_format = {
