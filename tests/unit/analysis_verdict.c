@@ -159,6 +159,40 @@ TEST(the_text_gives_each_fact_a_line)
                         "  trials    4: 3 compile_error, 1 crash\n");
 }
 
+TEST(large_rates_and_narrow_intervals_stay_readable)
+{
+    run->studies.items[0].flops = 4.5e10;
+    run->studies.items[0].bytes = 9.99e8;
+    struct outcome *baseline = &add_trial(run, 0, 1, 1, 4.19)->outcome;
+    for (size_t i = 0; i < baseline->sample_count; i++)
+        baseline->samples_ms[i] *= 1 + 1e-4 * ((double)i - 7);
+    add_trial(run, 0, 1, 2, 1);
+    verdicts_print(&out, run, verdicts_of(&arena, run));
+    assert_contains(text_string(&out), "45.0 TFLOP/s, 999 GB/s");
+    assert_contains(text_string(&out), "4.190x (95%: 4.188 to 4.192)");
+}
+
+TEST(only_the_latest_ending_is_shown_and_only_if_it_converged)
+{
+    run_add_ending(run, &(struct ending_row){.reason = "no gain is likely", .converged = true});
+    verdicts_print(&out, run, verdicts_of(&arena, run));
+    assert_contains(text_string(&out), "stopped   no gain is likely");
+    run_add_ending(run, &(struct ending_row){.reason = "the budget was spent"});
+    assert_null(only_verdict().convergence);
+}
+
+TEST(a_replay_is_a_contest_apart_and_is_never_verified)
+{
+    uint32_t study = add_study(run, "plain", 64, 0);
+    run->studies.items[study].origin = ORIGIN_REPLAYED;
+    add_trial(run, study, 0, 1, 1);
+    add_trial(run, study, 1, 1, 1);
+    struct verdicts verdicts = verdicts_of(&arena, run);
+    assert_int_equal(verdicts.count, 2);
+    assert_true(verdicts.items[0].verified);
+    assert_false(verdicts.items[1].verified || verdicts.items[1].confirmed);
+}
+
 TEST(json_keeps_contests_without_a_winner_apart)
 {
     run->trials.items[1].outcome.evidence = EVIDENCE_BASELINE;
@@ -186,6 +220,9 @@ int main(void)
         RUN_TEST(an_edit_makes_a_study_and_its_rounds_stale_until_it_is_undone),
         RUN_TEST(sizes_part_contests_and_a_new_workload_ends_one),
         RUN_TEST(the_text_gives_each_fact_a_line),
+        RUN_TEST(large_rates_and_narrow_intervals_stay_readable),
+        RUN_TEST(only_the_latest_ending_is_shown_and_only_if_it_converged),
+        RUN_TEST(a_replay_is_a_contest_apart_and_is_never_verified),
         RUN_TEST(json_keeps_contests_without_a_winner_apart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
