@@ -32,6 +32,8 @@ find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(ZLIB REQUIRED)
 find_path(CJSON_INCLUDE_DIR cjson/cJSON.h REQUIRED)
 find_library(CJSON_LIBRARY cjson REQUIRED)
+find_path(HWLOC_INCLUDE_DIR hwloc.h REQUIRED)
+find_library(HWLOC_LIBRARY hwloc REQUIRED)
 
 # One library a folder. USES lists all that the folder may call; see docs/architecture.md.
 function(lode_library name folder)
@@ -70,7 +72,8 @@ else()
   file(GLOB opencl_sources src/device/opencl*.c)
   set_source_files_properties(${opencl_sources} PROPERTIES HEADER_FILE_ONLY ON)
 endif()
-lode_library(worker src/worker USES lode_model lode_transport lode_store)
+lode_library(worker src/worker USES lode_model lode_transport lode_store PRIVATE ${HWLOC_LIBRARY})
+target_include_directories(lode_worker SYSTEM PRIVATE ${HWLOC_INCLUDE_DIR})
 lode_library(analysis analysis USES lode_store)
 lode_library(coordinator src/coordinator USES lode_search lode_store lode_transport)
 

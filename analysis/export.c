@@ -153,6 +153,7 @@ int export_run(const struct run *run, const struct export_format *format,
     struct run view;
     struct export_job job = {.run = &view,
                              .stale = studies_stale(&arena, run),
+                             .slowness = run_slowness(&arena, run),
                              .one_trial = selection->trial != NULL,
                              .path = path};
     int result = select_trials(&arena, run, selection, &view, error);

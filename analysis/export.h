@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "store/run.h"
+#include "store/slowness.h"
 
 /* Which trials to export; what is NULL or empty selects all. */
 struct selection {
@@ -19,10 +20,11 @@ struct selection {
 struct export_job {
     const struct run *run; /* with only the selected trials */
     const bool *stale;     /* by study */
-    bool one_trial;        /* the user named it */
-    struct text out;       /* the format appends here */
-    const char *path;      /* NULL for standard output */
-    FILE *stream;          /* opened at the first flush, so that a refusal spoils no file */
+    const struct slowness *slowness;
+    bool one_trial;   /* the user named it */
+    struct text out;  /* the format appends here */
+    const char *path; /* NULL for standard output */
+    FILE *stream;     /* opened at the first flush, so that a refusal spoils no file */
 };
 
 struct export_format {

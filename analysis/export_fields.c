@@ -18,6 +18,7 @@ void trial_fields_fill(struct trial_fields *fields, const struct export_job *job
     const struct device_row *device = trial ? &run->devices.items[trial->device] : &no_device;
     const char *problem = trial ? run->problems.items[study->problem].name : NULL;
     bool stale = trial && job->stale[trial->study];
+    bool pooled = trial && trial_is_pooled(job->slowness, trial);
     trial = trial ? trial : &no_trial;
     const struct outcome *outcome = &trial->outcome;
     fields->id = trial_id_format(trial->id);
@@ -38,6 +39,7 @@ void trial_fields_fill(struct trial_fields *fields, const struct export_job *job
         {"round", FIELD_INTEGER, .integer = trial->round ? (int64_t)trial->round : -1},
         {"cache_policy", FIELD_TEXT, .text = cache_policy_names[study->cache_policy]},
         {"stale", FIELD_FLAG, .flag = stale},
+        {"pooled", FIELD_FLAG, .flag = pooled},
         {"origin", FIELD_TEXT, .text = origin_names[study->origin]},
         {"replayed", FIELD_FLAG, .flag = study->origin == ORIGIN_REPLAYED},
         {"finished", FIELD_REAL, .real = trial->finished},

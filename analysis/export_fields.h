@@ -25,7 +25,7 @@ struct field {
     };
 };
 
-enum { TRIAL_FIELD_COUNT = 28 };
+enum { TRIAL_FIELD_COUNT = 29 };
 
 /* Points into the run and into itself. */
 struct trial_fields {

@@ -225,6 +225,23 @@ static void note_endings(const struct run *run, struct contests contests, struct
     }
 }
 
+static void note_slow_devices(struct arena *arena, const struct run *run, struct verdicts verdicts)
+{
+    ARRAY(const struct check_row *) slow = {0};
+    for (size_t i = 0; i < run->checks.count; i++)
+        if (run->checks.items[i].slow)
+            ARRAY_PUSH(slow, &run->checks.items[i]);
+    for (size_t i = 0; i < verdicts.count && slow.count; i++) {
+        struct verdict *verdict = &verdicts.items[i];
+        verdict->slow = arena_new(arena, slow.count, sizeof(struct check_row *));
+        for (size_t j = 0; j < slow.count; j++)
+            if (digest_equal(run->studies.items[slow.items[j]->study].device_class,
+                             verdict->study->device_class))
+                verdict->slow[verdict->slow_count++] = slow.items[j];
+    }
+    free(slow.items);
+}
+
 static void judge(struct arena *arena, const struct run *run, struct entries *entries,
                   const struct map *stale_rounds, struct verdict *verdict)
 {
@@ -302,6 +319,7 @@ struct verdicts verdicts_of(struct arena *arena, const struct run *run)
         map_free(&entries[i].disproofs);
     }
     note_endings(run, contests, verdicts);
+    note_slow_devices(arena, run, verdicts);
     map_free(&stale_rounds);
     free(entries);
     return verdicts;

@@ -19,6 +19,8 @@ struct verdict {
     const struct trial_row *failure; /* without a winner: one of the commonest kind, if any */
     const char *convergence;         /* why the search of `study` last ended, if by itself */
     double compile_s, run_s;         /* of the search phase; NaN if no trial gives any */
+    size_t slow_count;
+    const struct check_row **slow; /* that condemned devices of its class */
 };
 
 struct verdicts {

@@ -84,6 +84,17 @@ static void put_verdict(struct json_writer *json, const struct run *run,
     json_put_boolean(json, "replayed", study->origin == ORIGIN_REPLAYED);
     json_put_real(json, "compile_s", verdict->compile_s);
     json_put_real(json, "run_s", verdict->run_s);
+    json_begin_array(json, "slow_devices");
+    for (size_t i = 0; i < verdict->slow_count; i++) {
+        const struct device_row *device = &run->devices.items[verdict->slow[i]->device];
+        json_begin_object(json, NULL);
+        json_put_string(json, "uuid", device->info.uuid);
+        json_put_string(json, "host", device->host);
+        json_put_integer(json, "rank", device->rank);
+        json_put_real(json, "slowdown", verdict->slow[i]->time_ms / verdict->slow[i]->best_ms);
+        json_end_object(json);
+    }
+    json_end_array(json);
     if (verdict->convergence)
         json_put_string(json, "converged", verdict->convergence);
     else

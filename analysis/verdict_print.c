@@ -248,6 +248,13 @@ void verdicts_print(struct text *out, const struct run *run, struct verdicts ver
         add_counts(out, verdict->trial_counts);
         if (verdict->study->origin != ORIGIN_MEASURED)
             add_recorded_cost(out, verdict);
+        for (size_t j = 0; j < verdict->slow_count; j++) {
+            const struct device_row *device = &run->devices.items[verdict->slow[j]->device];
+            begin_line(out, "slow");
+            text_printf(out, "%s on %s took %.2f times as long, and was set aside",
+                        device->info.uuid, device->host,
+                        verdict->slow[j]->time_ms / verdict->slow[j]->best_ms);
+        }
         if (verdict->convergence) {
             begin_line(out, "stopped");
             text_add(out, verdict->convergence);

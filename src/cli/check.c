@@ -18,55 +18,109 @@ struct checker {
     struct arena arena;
     struct rank_view view;
     struct scratch scratch;
-    struct pool *pool;
+    struct compilers *pool;
     const char *architecture;
+    enum backend named_backend; /* the one that compiles for it */
     struct text text, json_text;
     struct json_writer json;
 };
+
+static bool is_cuda_or_hip(enum backend backend)
+{
+    return backend == BACKEND_CUDA || backend == BACKEND_HIP;
+}
+
+/* One with a device; failing that, one with a compiler, and the language's own before another. */
+static enum backend choose_backend(const struct checker *checker, enum language language)
+{
+    if (checker->architecture && backend_runs(checker->named_backend, language))
+        return checker->named_backend;
+    enum backend chosen = BACKEND_COUNT;
+    int best = -1;
+    for (enum backend backend = 0; backend < BACKEND_COUNT; backend++) {
+        const struct device_list *list = &checker->view.lists[backend];
+        bool own = (backend == BACKEND_HIP) == (language == LANGUAGE_HIP);
+        int merit = 4 * (list->count > 0) + 2 * (*list->compiler != '\0') + own;
+        if (backend_runs(backend, language) && merit > best) {
+            chosen = backend;
+            best = merit;
+        }
+    }
+    return chosen;
+}
+
+static struct device_info imagine_device(const struct checker *checker, enum backend backend)
+{
+    struct device_info device = {.backend = backend,
+                                 .is_gpu = true,
+                                 .name = "",
+                                 .architecture = "sm_80",
+                                 .driver = "",
+                                 .compiler = checker->view.lists[backend].compiler,
+                                 .uuid = "",
+                                 .limits = typical_device_limits};
+    if (backend == BACKEND_HIP) {
+        device.architecture = checker->architecture ? checker->architecture : "gfx90a";
+        device.limits.max_shared_bytes =
+            (string_starts_with(device.architecture, "gfx95") ? 160 : 64) * 1024;
+        device.limits.warp_size = string_starts_with(device.architecture, "gfx9") ? 64 : 32;
+    }
+    return device;
+}
 
 /* Without a device, the compiler alone will do. */
 static bool find_target(struct checker *checker, enum language language, struct device_info *device,
                         const char **absence)
 {
     *absence = "lode has no back end for it";
-    for (enum backend backend = 0; backend < BACKEND_COUNT; backend++) {
-        const struct device_list *list = &checker->view.lists[backend];
-        if (!backend_runs(backend, language))
-            continue;
-        *absence = list->absence;
-        if (!*list->compiler)
-            continue;
-        *device = (struct device_info){.backend = backend,
-                                       .is_gpu = true,
-                                       .name = "",
-                                       .architecture = "sm_80",
-                                       .driver = "",
-                                       .compiler = list->compiler,
-                                       .uuid = "",
-                                       .limits = typical_device_limits};
-        if (list->count)
-            *device = list->devices[0];
-        if (checker->architecture && backend == BACKEND_CUDA)
-            device->architecture = checker->architecture;
-        return true;
-    }
-    return false;
+    enum backend backend = choose_backend(checker, language);
+    if (backend == BACKEND_COUNT)
+        return false;
+    const struct device_list *list = &checker->view.lists[backend];
+    *absence = list->absence;
+    if (!*list->compiler)
+        return false;
+    *device = list->count ? list->devices[0] : imagine_device(checker, backend);
+    if (checker->architecture && is_cuda_or_hip(backend))
+        device->architecture = checker->architecture;
+    return true;
 }
 
-static struct outcome compile(struct checker *checker, const struct entry_form *form)
+/* `needs` gets the reply's figures, and nothing that it points to. */
+static struct outcome compile(struct checker *checker, const struct entry_form *form,
+                              struct compile_reply *needs)
 {
     struct entrant entrant = entrant_create(&checker->arena, checker->pool, form);
     struct waiter waiter = {0};
-    for (pool_advance(checker->pool); !entrant_is_settled(&entrant); pool_advance(checker->pool)) {
+    for (compilers_advance(checker->pool); !entrant_is_settled(&entrant);
+         compilers_advance(checker->pool)) {
         waiter_reset(&waiter, 1);
-        pool_watch(checker->pool, &waiter);
+        compilers_watch(checker->pool, &waiter);
         waiter_wait(&waiter);
     }
     waiter_free(&waiter);
     struct outcome verdict = entrant_verdict(&entrant);
     verdict = outcome_copy(&checker->arena, &verdict);
-    pool_release(checker->pool, entrant.build);
+    if (entrant.build) {
+        *needs = entrant.build->reply;
+        needs->log = "";
+        needs->binary = (struct binary){0};
+    }
+    compilers_release(checker->pool, entrant.build);
     return verdict;
+}
+
+static void describe_needs(struct checker *checker, const struct compile_reply *needs)
+{
+    text_printf(&checker->text,
+                "    %" PRId32 " registers (%" PRId32 " spilled), %" PRId32
+                " bytes of local memory, %" PRId32 " of shared memory\n",
+                needs->registers, needs->spilled_registers, needs->local_bytes,
+                needs->shared_bytes);
+    json_put_integer(&checker->json, "registers", needs->registers);
+    json_put_integer(&checker->json, "spilled_registers", needs->spilled_registers);
+    json_put_integer(&checker->json, "local_bytes", needs->local_bytes);
+    json_put_integer(&checker->json, "shared_bytes", needs->shared_bytes);
 }
 
 static int compile_samples(struct checker *checker, struct entry_form form, struct space *space,
@@ -75,14 +129,15 @@ static int compile_samples(struct checker *checker, struct entry_form form, stru
     uint32_t *point = arena_new(&checker->arena, space_dimensions(space), sizeof *point);
     space_baseline(space, point);
     form.config = space_config(&checker->arena, space, point);
-    struct outcome baseline = compile(checker, &form), outcome = baseline;
+    struct compile_reply needs = {0};
+    struct outcome baseline = compile(checker, &form, &needs), outcome = baseline;
     const char *setting = config_string(&checker->arena, form.config);
     struct random random = {0};
     for (int i = 1; i < SAMPLES && outcome.status != STATUS_OK && form.config.count &&
                     space_sample(space, &random, point);
          i++) {
         form.config = space_config(&checker->arena, space, point);
-        outcome = compile(checker, &form);
+        outcome = compile(checker, &form, &needs);
     }
     if (baseline.status != STATUS_OK) {
         error_format(error, ERROR_INPUT, "%s: %s%s%s: %s:\n%s", form.problem->path,
@@ -96,6 +151,10 @@ static int compile_samples(struct checker *checker, struct entry_form form, stru
                 duration_format(outcome.compile_s).text, form.device->compiler,
                 form.device->architecture);
     json_put_real(&checker->json, "compile_s", outcome.compile_s);
+    json_put_string(&checker->json, "compiler", form.device->compiler);
+    json_put_string(&checker->json, "architecture", form.device->architecture);
+    if (needs.has_needs)
+        describe_needs(checker, &needs);
     return 0;
 }
 
@@ -117,6 +176,13 @@ static int check_variant(struct checker *checker, const struct problem *problem,
     struct device_info device = {.limits = typical_device_limits};
     const char *absence;
     bool can_compile = find_target(checker, variant->language, &device, &absence);
+    if (!can_compile && checker->architecture &&
+        backend_runs(checker->named_backend, variant->language))
+        return error_set(error, ERROR_FAILED, "%s: --arch %s needs %s", problem->path,
+                         checker->architecture,
+                         checker->named_backend == BACKEND_HIP
+                             ? "hipRTC, which was not found (load ROCm's module, or set ROCM_PATH)"
+                             : "NVRTC, which was not found (load CUDA's module, or set CUDA_HOME)");
     json_begin_object(&checker->json, NULL);
     json_put_string(&checker->json, "problem", problem->name);
     json_put_string(&checker->json, "variant", variant->name);
@@ -196,7 +262,7 @@ static int run_check(const struct command *command, int argc, char **argv)
         {.name = "--arch",
          .value = "NAME",
          .string = &checker.architecture,
-         .help = "Compile CUDA for this, as in sm_90 (default: this node's GPU, else sm_80)"},
+         .help = "Compile CUDA and HIP for this, as in sm_90 or gfx942 (default: this node's GPU)"},
         {.name = "--compile-timeout",
          .value = "DURATION",
          .seconds = &settings.compile_timeout_s,
@@ -207,19 +273,28 @@ static int run_check(const struct command *command, int argc, char **argv)
     int status = command_parse(command, options, COUNT_OF(options), argc, argv, &count);
     if (status != COMMAND_CONTINUE)
         return status;
+    struct error error;
+    if (checker.architecture) {
+        bool is_amd = string_starts_with(checker.architecture, "gfx");
+        if (!is_amd && !string_starts_with(checker.architecture, "sm_")) {
+            error_format(&error, ERROR_INPUT, "--arch %s: give a name such as sm_90 or gfx942",
+                         checker.architecture);
+            return log_error(&error);
+        }
+        checker.named_backend = is_amd ? BACKEND_HIP : BACKEND_CUDA;
+    }
     bool wanted[BACKEND_COUNT];
     memset(wanted, true, sizeof wanted);
     checker.view = survey_rank(&checker.arena, 0, wanted);
     settings.cache = "off";
-    struct error error;
     if (scratch_open(&checker.scratch, &error) == 0) {
         checker.pool =
-            pool_create(&settings, &(struct placement){.compilers = 1}, &checker.scratch);
+            compilers_create(&settings, &(struct placement){.compilers = 1}, &checker.scratch);
         status = check_all(&checker, argv + 1, count, as_json);
     } else {
         status = log_error(&error);
     }
-    pool_free(checker.pool);
+    compilers_free(checker.pool);
     scratch_close(&checker.scratch);
     text_free(&checker.text);
     text_free(&checker.json_text);

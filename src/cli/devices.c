@@ -12,6 +12,14 @@ static bool is_given(const struct placement *placement, const struct device_info
            placement->devices[device->backend].ordinal == device->ordinal;
 }
 
+static bool is_builder(const struct placement *placement)
+{
+    bool builds = false;
+    for (enum backend backend = 0; backend < BACKEND_COUNT; backend++)
+        builds |= placement->builds[backend];
+    return builds;
+}
+
 /* As in "0-7,16-23". */
 static const char *list_cores(struct arena *arena, const cpu_set_t *cores)
 {
@@ -34,7 +42,8 @@ static void print_rank(struct text *out, struct arena *arena, int rank,
 {
     text_printf(out, "rank %d on %s: ", rank, view->host);
     if (placement->compilers)
-        text_printf(out, "cores %s\n", list_cores(arena, &placement->cores));
+        text_printf(out, "cores %s%s\n", list_cores(arena, &placement->cores),
+                    is_builder(placement) ? "; compiles for other ranks" : "");
     else
         text_add(out, rank == 0 ? "coordinates\n" : "no device\n");
     for (enum backend backend = 0; backend < BACKEND_COUNT; backend++) {
@@ -79,6 +88,7 @@ static void put_rank(struct json_writer *json, struct arena *arena, int rank,
     json_put_string(json, "host", view->host);
     json_put_integer(json, "cores", CPU_COUNT(&placement->cores));
     json_put_string(json, "core_list", list_cores(arena, &placement->cores));
+    json_put_boolean(json, "compiles_for_others", is_builder(placement));
     json_begin_array(json, "devices");
     for (enum backend backend = 0; backend < BACKEND_COUNT; backend++)
         for (size_t i = 0; i < view->lists[backend].count; i++)

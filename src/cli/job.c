@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "coordinator/coordinator.h"
-#include "coordinator/transfer.h"
+#include "coordinator/guidance.h"
 #include "worker/replay.h"
 #include "worker/worker.h"
 
@@ -116,7 +116,7 @@ static struct campaign *plan(const struct job_request *request, const struct pla
     for (size_t i = 0; campaign && i < options->warm_start_count; i++) {
         bool fits = false;
         for (size_t j = 0; j < campaign->studies.count && !fits; j++)
-            fits = transfer_fits(options->warm_starts[i].run, campaign->studies.items[j]);
+            fits = guidance_fits(options->warm_starts[i].run, campaign->studies.items[j]);
         if (!fits)
             log_warning("%s has no results with these parameters, so it cannot guide the search",
                         options->warm_starts[i].path);

@@ -1,6 +1,7 @@
 #include "cli/muster.h"
 
 #include "worker/survey.h"
+#include "worker/topology.h"
 
 static int briefing_wire(struct wire *wire, struct briefing *briefing, struct error *error)
 {
@@ -50,6 +51,8 @@ struct rank_view *muster_ranks(const struct world *world, struct arena *arena,
                                const bool wanted[BACKEND_COUNT])
 {
     struct rank_view own = survey_rank(arena, world->node, wanted);
+    if (world->size > 1)
+        topology_survey(arena, &own);
     struct text encoded = {0};
     struct wire wire = wire_writer(&encoded);
     rank_view_wire(&wire, &own);

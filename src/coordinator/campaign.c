@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "coordinator/transfer.h"
+#include "coordinator/guidance.h"
 
 const char *contest_label(struct arena *arena, const struct contest *contest)
 {
@@ -44,7 +44,7 @@ void campaign_free(struct campaign *campaign)
         free(campaign->fleets.items[i].studies.items);
     for (size_t i = 0; i < campaign->member_count; i++)
         free(campaign->members[i].seats.items);
-    transfer_free(campaign->transfer);
+    guidance_free(campaign->guidance);
     free(campaign->studies.items);
     free(campaign->contests.items);
     free(campaign->fleets.items);

@@ -40,18 +40,19 @@ struct study {
     struct strategy *strategy;
     uint64_t budget;  /* UINT64_MAX if there is none */
     uint64_t planned; /* the trials that it should end with; 0 if that is unknown */
-    uint64_t most_in_flight, in_flight;
-    uint64_t done;      /* search trials, those of earlier jobs included */
-    uint32_t *defaults; /* the point to try first; NULL once that is out */
+    uint64_t in_flight, most_in_flight;
+    uint64_t most_if_idle; /* in flight, rather than let compilers idle */
+    uint64_t done;         /* search trials, those of earlier jobs included */
+    uint32_t *defaults;    /* the point to try first; NULL once that is out */
     ARRAY(struct retry) retries;
-    ARRAY(uint32_t) measured; /* rows of its successful search trials */
-    bool closed;              /* it will ask for nothing new */
-    double spent_s;           /* of its workers' time, in this job */
-    const char *converged;    /* why an earlier job ended its search; else NULL */
-    bool ended;               /* this job has recorded why it did */
-    const struct run *table;  /* in a replay, where its results come from */
-    struct map table_rows;    /* from a point to its trial there */
-    uint64_t spent_on;        /* trials */
+    ARRAY(uint32_t) measured;  /* rows of its successful search trials */
+    bool closed;               /* it will ask for nothing new */
+    double spent_s, latency_s; /* of its workers' time, and of its trials' own, in this job */
+    const char *converged;     /* why an earlier job ended its search; else NULL */
+    bool ended;                /* this job has recorded why it did */
+    const struct run *table;   /* in a replay, where its results come from */
+    struct map table_rows;     /* from a point to its trial there */
+    uint64_t spent_on;         /* trials */
 };
 
 enum contest_state { CONTEST_SEARCHING, CONTEST_CONFIRMING, CONTEST_DECIDED, CONTEST_ABANDONED };
@@ -69,19 +70,36 @@ struct contest {
     ARRAY(uint32_t) confirmations; /* rows of its confirm trials */
     bool searched_since_confirmed;
     int failed_rounds;
+    bool has_yardstick;
+    uint32_t yardstick;  /* the row of a successful trial, which health checks repeat */
+    double yardstick_ms; /* its best time on any device in this job; else NaN */
+};
+
+/* How a physical device is doing; see health.h. */
+struct health {
+    double next_check;             /* when */
+    const struct contest *contest; /* of the last check */
+    double time_ms;
+    int strikes;
+    bool checking, slow;
 };
 
 struct fleet {
     struct device_info device;
     ARRAY(struct study *) studies; /* those whose contest is still open */
-    size_t members;                /* that are alive */
+    size_t members;                /* that are alive, and measure */
+    double least_claim;            /* see schedule_prefer */
 };
 
-/* A device that a worker tunes on. */
+/* A worker's place in a fleet: a device that it tunes on, or compilers that it lends. */
 struct seat {
+    int rank;
     uint32_t fleet, row;
     struct device_info device;
-    bool lost;
+    bool only_builds, lost;
+    bool queued;
+    struct study *last_study;
+    struct health health;
 };
 
 struct member {
@@ -102,9 +120,10 @@ struct campaign {
 
     struct run *run;
     struct study **study_of_row; /* NULL for a study that this job does not take up */
-    struct transfer *transfer;
+    struct guidance *guidance;
     uint32_t job, last_round;
     uint64_t recovered, finished, failed; /* search trials: of earlier jobs, and of this one */
+    uint64_t built_elsewhere;
     bool has_error;
     struct error error; /* the first thing that kept a contest from being decided */
     struct arena arena;
@@ -138,7 +157,8 @@ void campaign_fail(struct campaign *campaign, const struct error *error);
 /* study.c */
 /* Why further trials are unlikely to pay; NULL if they may, or a budget is to be spent. */
 const char *study_convergence(const struct study *study);
-bool study_can_ask(const struct study *study);
+/* `for_idle`: the worker who would get it has nothing else to do. */
+bool study_can_ask(const struct study *study, bool for_idle);
 /* The next point to try, with its count of failures through no fault of its own. */
 bool study_next(struct study *study, struct retry *next);
 /* Takes the point over, and tries it again unless it has failed too often. */

@@ -1,7 +1,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "coordinator/transfer.h"
+#include "coordinator/guidance.h"
+
+enum { LEAST_STRETCHED = 64, MOST_STRETCHED = 256 };
 
 static void learn_from_search(struct study *study, const struct trial_row *trial, uint32_t row)
 {
@@ -25,6 +27,10 @@ static void learn_from_search(struct study *study, const struct trial_row *trial
         contest->has_anchor = true;
     }
     contest->searched_since_confirmed = true;
+    if (in_space && !contest->has_yardstick) {
+        contest->has_yardstick = true;
+        contest->yardstick = row;
+    }
     if (in_space) {
         ARRAY_PUSH(study->measured, row);
         contest->best_ms = fmin(contest->best_ms, trial->outcome.time_ms);
@@ -37,7 +43,7 @@ static void learn(struct campaign *campaign, uint32_t row)
     struct study *study = campaign->study_of_row[trial->study];
     campaign->last_round =
         trial->round > campaign->last_round ? trial->round : campaign->last_round;
-    transfer_note(campaign->transfer, row);
+    guidance_note(campaign->guidance, row);
     if (!study || trial->outcome.status == STATUS_INFRASTRUCTURE)
         return;
     if (trial->phase == PHASE_SEARCH) {
@@ -109,6 +115,12 @@ static void open_study(struct campaign *campaign, struct study *study, uint32_t 
     study->strategy = strategy_create(options->strategy, &setup);
     study->most_in_flight =
         options->in_flight ? options->in_flight : strategy_most_in_flight(study->strategy);
+    /* More in flight makes each trial worth less, but an idle allocation is worth nothing. */
+    uint64_t stretched = setup.budget ? setup.budget / 4 : 0;
+    stretched = stretched < MOST_STRETCHED ? stretched : MOST_STRETCHED;
+    stretched = stretched > LEAST_STRETCHED ? stretched : LEAST_STRETCHED;
+    study->most_if_idle =
+        options->in_flight || stretched < study->most_in_flight ? study->most_in_flight : stretched;
     if (setup.budget == 0 && strategy_uses_history(study->strategy))
         study->planned = 0; /* it decides when to stop */
     bool has_baseline = study == study->contest->studies.items[0];
@@ -133,7 +145,8 @@ static void add_devices(struct campaign *campaign, uint32_t job)
                                      .host = member->placement->host,
                                      .cores = CPU_COUNT(&member->placement->cores),
                                      .info = member->seats.items[i].device};
-            member->seats.items[i].row = run_add_device(campaign->run, &row);
+            if (!member->seats.items[i].only_builds)
+                member->seats.items[i].row = run_add_device(campaign->run, &row);
         }
     }
 }
@@ -187,7 +200,7 @@ void campaign_attach(struct campaign *campaign, struct run *run, const struct jo
     find_study_rows(campaign);
     for (size_t i = 0; i < campaign->studies.count; i++)
         open_study(campaign, campaign->studies.items[i], campaign->job);
-    campaign->transfer = transfer_create(campaign);
+    campaign->guidance = guidance_create(campaign);
     recall_endings(campaign);
     for (uint32_t row = 0; row < run->trials.count; row++)
         learn(campaign, row);

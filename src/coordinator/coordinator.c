@@ -6,8 +6,6 @@
 #include "coordinator/dispatch.h"
 #include "coordinator/progress.h"
 
-enum { MESSAGES_PER_COMMIT = 256 };
-
 static const double goodbye_seconds = 15;
 
 struct exchange {

@@ -5,6 +5,8 @@
 #include "store/store.h"
 #include "transport/transport.h"
 
+enum { MESSAGES_PER_COMMIT = 256 };
+
 struct links {
     struct transport *local;  /* to rank 0's own worker; else NULL */
     struct transport *remote; /* to the other ranks; else NULL */

@@ -1,36 +1,67 @@
 #include <math.h>
 
-#include "base/clock.h"
-#include "base/log.h"
 #include "coordinator/dispatch_private.h"
 #include "coordinator/schedule.h"
-#include "coordinator/transfer.h"
 
-static const double roll_call_seconds = 0.25;
+enum { PARCELS_PER_WORKER = 4 };
 
-/* A task that waits at a worker was chosen on old knowledge, so a worker holds few beyond those
- * that it compiles, unless its device gets through them faster than messages go round. */
+/* A task that waits at a worker was chosen on old knowledge, and is kept from other workers. So a
+ * worker holds few beyond those that it compiles, unless its device gets through them faster than
+ * messages go round; and if its device is slow, no more than keep that busy. */
 size_t member_credits(const struct member *member, const struct outcome *latest)
 {
-    if (member->credits)
-        return member->credits;
-    size_t compilers = (size_t)member->placement->compilers;
-    bool compile_bound =
-        !latest || latest->compile_s / (double)compilers > fmax(latest->run_s, 0.01);
-    return compilers + (compile_bound ? 1 + compilers / 16 : 4 + compilers / 2);
+    size_t compilers = (size_t)member->placement->compilers, usual = compilers + 1 + compilers / 16;
+    if (member->credits || !latest)
+        return member->credits ? member->credits : usual;
+    if (latest->run_s > 0.1 && latest->compile_s > 0)
+        return (size_t)fmin(3 + 2 * latest->compile_s / latest->run_s, (double)usual);
+    bool compile_bound = latest->compile_s / (double)compilers > fmax(latest->run_s, 0.01);
+    return compile_bound || latest->run_s > 0.1 ? usual : compilers + 4 + compilers / 2;
+}
+
+static bool has_credit(const struct agent *agent)
+{
+    return agent->assignments.count - agent->parcels < agent->credits;
+}
+
+static struct seat_queue *queue_of(struct dispatch *dispatch, const struct seat *seat)
+{
+    struct depot *depot = &dispatch->depots[seat->fleet];
+    return seat->only_builds ? &depot->builders : &depot->measurers;
 }
 
 void dispatch_offer_seats(struct dispatch *dispatch, int rank)
 {
-    struct agent *agent = &dispatch->agents[rank];
     const struct member *member = &dispatch->campaign->members[rank];
-    for (size_t i = 0; i < member->seats.count && agent->assignments.count < agent->credits; i++) {
-        struct seat_queue *queue = &dispatch->queues[member->seats.items[i].fleet];
-        if (agent->queued[i] || member->seats.items[i].lost)
+    for (size_t i = 0; i < member->seats.count && has_credit(&dispatch->agents[rank]); i++) {
+        struct seat *seat = &member->seats.items[i];
+        struct seat_queue *queue = queue_of(dispatch, seat);
+        if (seat->queued || seat->lost)
             continue;
-        queue->seats[(queue->first + queue->count++) % queue->capacity] =
-            (struct waiting_seat){rank, i};
-        agent->queued[i] = true;
+        queue->seats[(queue->first + queue->count++) % queue->capacity] = seat;
+        seat->queued = true;
+    }
+}
+
+static void make_depots(struct dispatch *dispatch)
+{
+    struct campaign *campaign = dispatch->campaign;
+    dispatch->depots =
+        arena_new(&campaign->arena, campaign->fleets.count, sizeof *dispatch->depots);
+    for (size_t rank = 0; rank < campaign->member_count; rank++) {
+        for (size_t i = 0; i < campaign->members[rank].seats.count; i++) {
+            struct seat *seat = &campaign->members[rank].seats.items[i];
+            queue_of(dispatch, seat)->capacity++;
+            if (!seat->only_builds)
+                ARRAY_PUSH(dispatch->depots[seat->fleet].seats, seat);
+        }
+    }
+    for (size_t i = 0; i < campaign->fleets.count; i++) {
+        struct depot *depot = &dispatch->depots[i];
+        depot->measurers.seats =
+            arena_new(&campaign->arena, depot->measurers.capacity, sizeof(struct seat *));
+        depot->builders.seats =
+            arena_new(&campaign->arena, depot->builders.capacity, sizeof(struct seat *));
     }
 }
 
@@ -38,27 +69,19 @@ struct dispatch *dispatch_create(struct campaign *campaign, struct dispatch_outp
                                  double epoch, double now)
 {
     struct dispatch *dispatch = memory_new(1, sizeof *dispatch);
-    struct arena *arena = &campaign->arena;
     *dispatch = (struct dispatch){
         .campaign = campaign,
         .output = output,
-        .agents = arena_new(arena, campaign->member_count, sizeof(struct agent)),
-        .queues = arena_new(arena, campaign->fleets.count, sizeof(struct seat_queue)),
+        .agents = arena_new(&campaign->arena, campaign->member_count, sizeof(struct agent)),
         .epoch = epoch,
         .now = now,
         .search_ends = schedule_search_end(campaign)};
-    for (size_t i = 0; i < campaign->fleets.count; i++) {
-        struct seat_queue *queue = &dispatch->queues[i];
-        queue->capacity = campaign->fleets.items[i].members;
-        queue->seats = arena_new(arena, queue->capacity, sizeof *queue->seats);
-    }
+    make_depots(dispatch);
     for (int rank = 0; (size_t)rank < campaign->member_count; rank++) {
         const struct member *member = &campaign->members[rank];
         struct placement placement = *member->placement;
         dispatch->agents[rank] =
-            (struct agent){.credits = member_credits(member, NULL),
-                           .last_heard = now,
-                           .queued = arena_new(arena, member->seats.count, sizeof(bool))};
+            (struct agent){.credits = member_credits(member, NULL), .last_heard = now};
         if (placement.compilers)
             output.send(output.context, rank,
                         (struct message){.type = MESSAGE_PLACE, .placement = &placement});
@@ -67,178 +90,109 @@ struct dispatch *dispatch_create(struct campaign *campaign, struct dispatch_outp
     return dispatch;
 }
 
+static void return_built(struct depot *depot)
+{
+    for (size_t i = 0; i < depot->built.count; i++) {
+        struct built *built = &depot->built.items[i];
+        assignment_give_up((struct assignment){.study = built->study, .trial = built->trial});
+        text_free(&built->reply);
+    }
+    depot->built.count = 0;
+}
+
 void dispatch_free(struct dispatch *dispatch)
 {
     if (!dispatch)
         return;
-    for (size_t rank = 0; rank < dispatch->campaign->member_count; rank++) {
-        struct agent *agent = &dispatch->agents[rank];
-        for (size_t i = 0; i < agent->assignments.count; i++)
-            free(agent->assignments.items[i].trial.point);
-        free(agent->assignments.items);
+    for (int rank = 0; (size_t)rank < dispatch->campaign->member_count; rank++)
+        while (dispatch->agents[rank].assignments.count)
+            assignment_give_up(assignment_take_back(dispatch, rank, 0, false));
+    for (size_t rank = 0; rank < dispatch->campaign->member_count; rank++)
+        free(dispatch->agents[rank].assignments.items);
+    for (size_t i = 0; i < dispatch->campaign->fleets.count; i++) {
+        return_built(&dispatch->depots[i]);
+        free(dispatch->depots[i].built.items);
+        free(dispatch->depots[i].seats.items);
     }
     free(dispatch);
 }
 
-static void send_task(struct dispatch *dispatch, int rank, struct assignment assignment)
+static void deliver_parcels(struct dispatch *dispatch, struct depot *depot)
 {
-    struct arena arena = {0};
-    const struct campaign *campaign = dispatch->campaign;
-    struct study *study = assignment.study;
-    struct contest *contest = study->contest;
-    struct candidate candidates[MOST_FINALISTS];
-    struct task task = {
-        .id = assignment.id = ++dispatch->last_id,
-        .phase = assignment.trial.point ? PHASE_SEARCH : PHASE_CONFIRM,
-        .problem = study->problem,
-        .size = study->size,
-        .backend = contest->backend,
-        .cache_policy = study->description.cache_policy,
-        .best_ms = contest->best_ms,
-        .allowance_s = schedule_allowance(campaign, &campaign->fleets.items[assignment.seat->fleet],
-                                          dispatch->now),
-        .candidates = candidates,
-        .has_anchor = contest->needs_anchor};
-    if (assignment.trial.point) {
-        candidates[task.count++] =
-            (struct candidate){study->problem, study->variant,
-                               space_config(&arena, study->space, assignment.trial.point)};
-        study->in_flight++;
+    size_t delivered = 0;
+    for (size_t refusals = 0; delivered < depot->built.count && refusals < depot->seats.count;) {
+        struct seat *seat = depot->seats.items[depot->next_seat++ % depot->seats.count];
+        if (seat->lost || dispatch->agents[seat->rank].parcels >= PARCELS_PER_WORKER) {
+            refusals++;
+            continue;
+        }
+        struct built *built = &depot->built.items[delivered++];
+        assignment_send(
+            dispatch,
+            (struct assignment){
+                .seat = seat, .study = built->study, .trial = built->trial, .has_parcel = true},
+            (struct parcel){text_bytes(&built->reply), built->compile_s});
+        seat->last_study = seat->last_study ? seat->last_study : built->study;
+        text_free(&built->reply);
+        refusals = 0;
     }
-    if (study->table) {
-        size_t size = space_dimensions(study->space) * sizeof *assignment.trial.point;
-        size_t row = map_entry(&study->table_rows, assignment.trial.point, size, NULL)->value;
-        task.recorded = study->table->trials.items[row].outcome;
-    }
-    for (size_t i = 0; i < assignment.finalists.count; i++) {
-        const struct trial_row *trial = &campaign->run->trials.items[assignment.finalists.rows[i]];
-        const struct study *own = campaign->study_of_row[trial->study];
-        candidates[task.count++] = (struct candidate){own->problem, own->variant, trial->config};
-    }
-    task.anchor = contest->has_anchor ? contest->anchor : candidates[0];
-    contest->in_flight++;
-    dispatch->agents[rank].last_study = study;
-    ARRAY_PUSH(dispatch->agents[rank].assignments, assignment);
-    dispatch->output.send(dispatch->output.context, rank,
-                          (struct message){.type = MESSAGE_TASK, .task = task});
-    arena_free(&arena);
-}
-
-static bool search_is_over(const struct dispatch *dispatch, const struct contest *contest)
-{
-    bool over = contest->state == CONTEST_SEARCHING && contest->in_flight == 0;
-    for (size_t i = 0; i < contest->studies.count && over && !dispatch->out_of_time; i++)
-        over = study_is_finished(contest->studies.items[i]);
-    return over;
-}
-
-/* Gives the study's next trial, or its contest's confirmation, if either is due. */
-static bool draw(struct dispatch *dispatch, struct study *study, struct assignment *assignment)
-{
-    assignment->study = study;
-    if (!dispatch->out_of_time && study_can_ask(study)) {
-        transfer_refresh(dispatch->campaign->transfer, study);
-        if (study_next(study, &assignment->trial))
-            return true;
-    }
-    assignment->trial.point = NULL;
-    if (!search_is_over(dispatch, study->contest))
-        return false;
-    campaign_record_endings(dispatch->campaign, study->contest);
-    /* A recorded time cannot be taken again; what is left unconfirmed, a resume confirms. */
-    if (!study->table && !schedule_is_overdue(dispatch->campaign, dispatch->now))
-        assignment->finalists = finalists_choose(dispatch->campaign, study->contest);
-    if (assignment->finalists.count)
-        study->contest->state = CONTEST_CONFIRMING;
-    else
-        campaign_close_contest(dispatch->campaign, study->contest, CONTEST_DECIDED);
-    return assignment->finalists.count > 0;
-}
-
-static bool find_work(struct dispatch *dispatch, struct fleet *fleet, struct study *last,
-                      struct assignment *assignment)
-{
-    bool is_ours = false;
-    for (size_t i = 0; i < fleet->studies.count && !is_ours; i++)
-        is_ours = fleet->studies.items[i] == last;
-    struct study *preferred = schedule_prefer(dispatch->campaign, fleet, is_ours ? last : NULL);
-    if (preferred && draw(dispatch, preferred, assignment))
-        return true;
-    for (size_t i = 0; i < fleet->studies.count;) {
-        struct study *study = fleet->studies.items[i];
-        if (draw(dispatch, study, assignment))
-            return true;
-        if (study->contest->state >= CONTEST_DECIDED)
-            ARRAY_REMOVE(fleet->studies, i);
-        else
-            i++;
-    }
-    return false;
+    for (size_t i = delivered; i < depot->built.count; i++)
+        depot->built.items[i - delivered] = depot->built.items[i];
+    depot->built.count -= delivered;
 }
 
 /* One task to each worker in turn, so that scarce work is spread. */
-static void feed_fleet(struct dispatch *dispatch, size_t index)
+static void feed(struct dispatch *dispatch, struct seat_queue *queue)
 {
-    struct seat_queue *queue = &dispatch->queues[index];
     while (queue->count) {
-        struct waiting_seat waiting = queue->seats[queue->first];
-        struct agent *agent = &dispatch->agents[waiting.rank];
-        struct seat *seat = &dispatch->campaign->members[waiting.rank].seats.items[waiting.seat];
-        if (!seat->lost && agent->assignments.count < agent->credits) {
+        struct seat *seat = queue->seats[queue->first];
+        const struct agent *agent = &dispatch->agents[seat->rank];
+        bool found = true;
+        if (!seat->lost && has_credit(agent)) {
             struct assignment assignment = {.seat = seat};
-            if (!find_work(dispatch, &dispatch->campaign->fleets.items[index], agent->last_study,
-                           &assignment))
-                return;
-            send_task(dispatch, waiting.rank, assignment);
+            size_t compilers = (size_t)dispatch->campaign->members[seat->rank].placement->compilers;
+            found = work_find(dispatch, &assignment, agent->assignments.count < compilers);
+            if (found)
+                assignment_send(dispatch, assignment, (struct parcel){0});
         }
         queue->first = (queue->first + 1) % queue->capacity;
         queue->count--;
-        agent->queued[waiting.seat] = false;
-        dispatch_offer_seats(dispatch, waiting.rank);
+        seat->queued = false;
+        dispatch_offer_seats(dispatch, seat->rank);
+        if (!found)
+            return;
     }
 }
 
-static void call_roll(struct dispatch *dispatch)
+static void keep_time(struct dispatch *dispatch)
 {
-    const struct campaign *campaign = dispatch->campaign;
-    /* If we were held up ourselves, as by a suspended job, the silence is not theirs. */
-    double absence = fmax(dispatch->now - dispatch->next_roll_call - 1, 0);
-    dispatch->next_roll_call = dispatch->now + roll_call_seconds;
-    dispatch->search_ends = schedule_search_end(campaign);
-    for (int rank = 0; (size_t)rank < campaign->member_count; rank++) {
-        struct agent *agent = &dispatch->agents[rank];
-        agent->last_heard = fmin(agent->last_heard + absence, dispatch->now);
-        if (agent->retired || campaign->members[rank].seats.count == 0 ||
-            dispatch->now - agent->last_heard < campaign->options.silence_s)
-            continue;
-        log_warning("rank %d on %s has been silent for %s; its work goes to the others", rank,
-                    campaign->members[rank].placement->host,
-                    duration_format(campaign->options.silence_s).text);
-        dispatch_retire(dispatch, rank);
-    }
-}
-
-static void cancel_waiting(struct dispatch *dispatch)
-{
-    for (int rank = 0; (size_t)rank < dispatch->campaign->member_count; rank++)
-        if (dispatch->agents[rank].assignments.count)
-            dispatch->output.send(dispatch->output.context, rank,
-                                  (struct message){.type = MESSAGE_CANCEL});
+    bool out_of_time = dispatch->out_of_time || dispatch->now >= dispatch->search_ends;
+    bool overdue = schedule_is_overdue(dispatch->campaign, dispatch->now);
+    if (out_of_time != dispatch->out_of_time || overdue != dispatch->overdue)
+        for (int rank = 0; (size_t)rank < dispatch->campaign->member_count; rank++)
+            if (dispatch->agents[rank].assignments.count)
+                dispatch_cancel(dispatch, rank, 0);
+    dispatch->out_of_time = out_of_time;
+    dispatch->overdue = overdue;
 }
 
 void dispatch_advance(struct dispatch *dispatch, double now)
 {
     dispatch->now = now;
     if (now >= dispatch->next_roll_call)
-        call_roll(dispatch);
-    bool out_of_time = dispatch->out_of_time || now >= dispatch->search_ends;
-    bool overdue = schedule_is_overdue(dispatch->campaign, now);
-    if (out_of_time != dispatch->out_of_time || overdue != dispatch->overdue)
-        cancel_waiting(dispatch);
-    dispatch->out_of_time = out_of_time;
-    dispatch->overdue = overdue;
-    for (size_t i = 0; i < dispatch->campaign->fleets.count; i++)
-        feed_fleet(dispatch, i);
+        roll_call(dispatch);
+    keep_time(dispatch);
+    size_t fleets = dispatch->campaign->fleets.count;
+    for (size_t i = 0; i < fleets; i++) {
+        if (dispatch->out_of_time || dispatch->campaign->fleets.items[i].members == 0)
+            return_built(&dispatch->depots[i]);
+        deliver_parcels(dispatch, &dispatch->depots[i]);
+        feed(dispatch, &dispatch->depots[i].measurers);
+    }
+    /* A rank's own device comes first, and nothing is built while binaries wait for a device. */
+    for (size_t i = 0; i < fleets; i++)
+        if (dispatch->depots[i].built.count == 0 && dispatch->campaign->fleets.items[i].members)
+            feed(dispatch, &dispatch->depots[i].builders);
 }
 
 bool dispatch_is_over(const struct dispatch *dispatch)

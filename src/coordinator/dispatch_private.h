@@ -1,49 +1,87 @@
-/* What dispatch.c, which hands out tasks, shares with reports.c, which takes them back. */
+/* What the files of the dispatcher share:
+ *   dispatch.c     credits and queues: who gets work next
+ *   work.c         what that work is
+ *   assignments.c  sending a task, and taking it back
+ *   reports.c      what a finished task means
+ *   roll_call.c    silent and slow workers */
 #pragma once
 
 #include "coordinator/dispatch.h"
 
 struct assignment {
     uint64_t id;
+    enum task_kind kind;
+    double sent;
     struct seat *seat;
-    struct study *study; /* for a confirmation, any of its contest's */
-    struct retry trial;  /* a search's; no point in a confirmation */
-    struct finalists finalists;
+    struct study *study;        /* for a confirmation, any of its contest's */
+    struct retry trial;         /* of a trial or a build */
+    struct finalists finalists; /* of a confirmation, or the one of a check */
+    bool has_parcel;
+    /* A slow worker's task may be given to another as well. The two share `trial.point`. */
+    struct seat *rival_seat;
+    uint64_t rival_id;
 };
 
 struct agent {
     ARRAY(struct assignment) assignments;
-    size_t credits;
-    struct study *last_study;
+    size_t credits, parcels; /* trials that came with a binary take no credit */
     double last_heard;
     bool retired;
-    bool *queued; /* for each seat */
-    int mishaps;  /* infrastructure failures in a row */
+    int mishaps; /* infrastructure failures in a row */
 };
 
-struct waiting_seat {
-    int rank;
-    size_t seat;
-};
-
-/* A ring of the fleet's seats whose workers have credit left. */
+/* A ring of seats whose workers have credit left. */
 struct seat_queue {
-    struct waiting_seat *seats;
+    struct seat **seats;
     size_t first, count, capacity;
+};
+
+/* A trial that has been built, and waits for a device. */
+struct built {
+    struct study *study;
+    struct retry trial;
+    struct text reply;
+    double compile_s;
+};
+
+struct depot {
+    struct seat_queue measurers, builders;
+    ARRAY(struct built) built;
+    ARRAY(struct seat *) seats; /* that measure */
+    size_t next_seat;           /* to try with a parcel */
 };
 
 struct dispatch {
     struct campaign *campaign;
     struct dispatch_output output;
-    struct agent *agents;      /* by rank */
-    struct seat_queue *queues; /* by fleet */
+    struct agent *agents; /* by rank */
+    struct depot *depots; /* by fleet */
     uint64_t last_id;
     double epoch, now, next_roll_call, search_ends;
     bool out_of_time, overdue; /* for searching, and for confirming too */
 };
 
+/* dispatch.c */
 /* `latest` is the last trial that it reported, if any. */
 size_t member_credits(const struct member *member, const struct outcome *latest);
 void dispatch_offer_seats(struct dispatch *dispatch, int rank);
-/* Takes back all that the worker holds, and gives it no more. */
-void dispatch_retire(struct dispatch *dispatch, int rank);
+
+/* work.c: fills in what the assignment's seat should do; false if there is nothing. */
+bool work_find(struct dispatch *dispatch, struct assignment *assignment, bool for_idle);
+
+/* assignments.c. A study counts a trial as in flight from work_find until trial_land. */
+void trial_land(struct study *study);
+void assignment_send(struct dispatch *dispatch, struct assignment assignment, struct parcel parcel);
+/* Takes it off its worker's list. If it is `done`, its rival is called off. */
+struct assignment assignment_take_back(struct dispatch *dispatch, int rank, size_t index,
+                                       bool done);
+/* For one that was taken back undone: it goes out again, unless a rival still has it. */
+void assignment_give_up(struct assignment assignment);
+void dispatch_cancel(struct dispatch *dispatch, int rank, uint64_t task);
+
+/* roll_call.c */
+void roll_call(struct dispatch *dispatch);
+/* The seat gets no more work, and what it holds goes to others. */
+void dispatch_lose_seat(struct dispatch *dispatch, struct seat *seat, const char *cause);
+/* The worker says that it holds nothing, so what we sent it long ago was lost on the way. */
+void dispatch_reclaim(struct dispatch *dispatch, int rank);

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "coordinator/campaign.h"
+#include "store/slowness.h"
 
 enum { LEADERS = 5 };
 
@@ -10,6 +11,7 @@ static const double within_reach = 1.2; /* of the leader's time */
 struct judge {
     const struct trial_row *trials;
     size_t trial_count;
+    const struct slowness *slowness; /* may be NULL */
     const struct contest *contest;
     struct finalists chosen;
 };
@@ -43,6 +45,14 @@ static void choose(struct judge *judge, uint32_t row)
         judge->chosen.rows[judge->chosen.count++] = row;
 }
 
+/* A slow device's trials compete as a healthy one would have timed them, but only for a place in
+ * the confirmation. */
+static double fair_time(const struct judge *judge, const struct trial_row *trial)
+{
+    bool pooled = !judge->slowness || trial_is_pooled(judge->slowness, trial);
+    return trial->outcome.time_ms / (pooled ? 1 : judge->slowness[trial->device].factor);
+}
+
 /* Lowers *time_ms, and sets *row, if the study has a quicker trial that may still be chosen. */
 static bool find_quicker(const struct judge *judge, const struct study *study, double *time_ms,
                          uint32_t *row)
@@ -50,7 +60,7 @@ static bool find_quicker(const struct judge *judge, const struct study *study, d
     bool found = false;
     for (size_t i = 0; i < study->measured.count; i++) {
         uint32_t other = study->measured.items[i];
-        double other_ms = judge->trials[other].outcome.time_ms;
+        double other_ms = fair_time(judge, &judge->trials[other]);
         if (other_ms < *time_ms && !is_chosen(judge, other) && !is_disqualified(judge, other)) {
             *time_ms = other_ms;
             *row = other;
@@ -127,12 +137,15 @@ static bool met_in_last_round(const struct judge *judge)
 
 struct finalists finalists_choose(const struct campaign *campaign, const struct contest *contest)
 {
+    struct arena arena = {0};
     struct judge judge = {.trials = campaign->run->trials.items,
+                          .slowness = run_slowness(&arena, campaign->run),
                           .trial_count = campaign->run->trials.count,
                           .contest = contest};
     double limit_ms = choose_leaders(&judge);
     choose_baseline(&judge);
     choose_from_each_variant(&judge, limit_ms);
+    arena_free(&arena);
     return met_in_last_round(&judge) ? (struct finalists){0} : judge.chosen;
 }
 

@@ -45,6 +45,22 @@ static void seat_workers(struct site *site, const struct placement *placements)
     }
 }
 
+static void seat_builders(struct campaign *campaign)
+{
+    for (size_t rank = 0; rank < campaign->member_count; rank++) {
+        struct member *member = &campaign->members[rank];
+        for (uint32_t fleet = 0; fleet < campaign->fleets.count; fleet++) {
+            const struct device_info *device = &campaign->fleets.items[fleet].device;
+            if (member->placement->builds[device->backend] &&
+                strcmp(member->placement->compiler_names[device->backend], device->compiler) == 0)
+                ARRAY_PUSH(member->seats, (struct seat){.rank = (int)rank,
+                                                        .fleet = fleet,
+                                                        .device = *device,
+                                                        .only_builds = true});
+        }
+    }
+}
+
 static bool is_threaded(const struct variant *variant)
 {
     bool threaded = variant->language != LANGUAGE_C;
@@ -68,6 +84,39 @@ static enum cache_policy choose_cache_policy(const struct campaign *campaign,
 static const char *const name_endings[BACKEND_COUNT] = {
     [BACKEND_OPENCL] = " (OpenCL)", [BACKEND_VULKAN] = " (Vulkan)"};
 
+/* Classes that share a model's name are told apart by what differs. */
+static void name_class(const struct site *site, size_t fleet, bool threaded, struct study_row *row)
+{
+    struct campaign *campaign = site->planner.campaign;
+    const struct device_info *device = &campaign->fleets.items[fleet].device;
+    int cores = CPU_COUNT(&site->examples.items[fleet]->cores);
+    bool other_software = false, other_cores = false;
+    row->device_class = device_class_identity(device);
+    for (size_t i = 0; i < campaign->fleets.count; i++) {
+        const struct device_info *other = &campaign->fleets.items[i].device;
+        if (i == fleet || other->backend != device->backend ||
+            strcmp(other->name, device->name) != 0)
+            continue;
+        bool same_class = digest_equal(device_class_identity(other), row->device_class);
+        other_software |= !same_class;
+        other_cores |=
+            same_class && threaded && CPU_COUNT(&site->examples.items[i]->cores) != cores;
+    }
+    const char *ending = name_endings[device->backend];
+    row->device = arena_printf(&campaign->arena, "%s%s", device->name, ending ? ending : "");
+    if (other_software)
+        row->device =
+            arena_printf(&campaign->arena, "%s [%s, %s, %.4s]", row->device, device->driver,
+                         device->compiler, digest_hex(row->device_class).text);
+    if (other_cores) {
+        row->device = arena_printf(&campaign->arena, "%s [%d cores]", row->device, cores);
+        struct hasher hasher = hasher_begin("device-share/1");
+        hasher_digest(&hasher, "device class", row->device_class);
+        hasher_integer(&hasher, "cores", cores);
+        row->device_class = hasher_end(&hasher);
+    }
+}
+
 static int describe_study(struct site *site, size_t fleet, struct study *study, struct error *error)
 {
     struct campaign *campaign = site->planner.campaign;
@@ -78,21 +127,20 @@ static int describe_study(struct site *site, size_t fleet, struct study *study, 
     struct workload workload;
     if (workload_resolve(arena, problem, problem->sizes[study->size], &workload, error) != 0)
         return -1;
+    bool threaded = !device->is_gpu && is_threaded(variant);
     struct study_row *row = &study->description;
     *row = (struct study_row){
         .workload = workload.identity,
-        .device_class = device_class_identity(device),
         .variant = variant->name,
         .size = problem->sizes[study->size],
-        .device = arena_printf(arena, "%s%s", device->name,
-                               name_endings[device->backend] ? name_endings[device->backend] : ""),
+
         .cache_policy = choose_cache_policy(campaign, problem, device),
-        .protocol = !device->is_gpu && is_threaded(variant)
-                        ? arena_printf(arena, TIMING_PROTOCOL ", %d cores",
-                                       CPU_COUNT(&site->examples.items[fleet]->cores))
-                        : TIMING_PROTOCOL,
+        .protocol = threaded ? arena_printf(arena, TIMING_PROTOCOL ", %d cores",
+                                            CPU_COUNT(&site->examples.items[fleet]->cores))
+                             : TIMING_PROTOCOL,
         .flops = workload.flops,
         .bytes = workload.bytes};
+    name_class(site, fleet, threaded, row);
     struct hasher hasher = hasher_begin("study/1");
     hasher_string(&hasher, "problem", problem->name);
     hasher_string(&hasher, "variant name", variant->name);
@@ -156,6 +204,7 @@ struct campaign *campaign_plan(struct problem *const *problems, size_t problem_c
 {
     struct site site = {.planner = planner_begin(problems, problem_count, ranks, options)};
     seat_workers(&site, placements);
+    seat_builders(site.planner.campaign);
     int result = 0;
     for (uint32_t problem = 0; problem < problem_count; problem++)
         for (uint32_t variant = 0; variant < problems[problem]->variant_count && result == 0;

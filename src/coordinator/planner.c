@@ -27,7 +27,7 @@ void planner_seat(struct planner *planner, size_t rank, uint32_t fleet,
 {
     planner->campaign->fleets.items[fleet].members++;
     ARRAY_PUSH(planner->campaign->members[rank].seats,
-               (struct seat){.fleet = fleet, .device = *device});
+               (struct seat){.rank = (int)rank, .fleet = fleet, .device = *device});
 }
 
 static int join_contest(struct planner *planner, struct study *study, enum backend backend,
@@ -48,6 +48,7 @@ static int join_contest(struct planner *planner, struct study *study, enum backe
         *contest = (struct contest){.problem = problem,
                                     .backend = backend,
                                     .best_ms = NAN,
+                                    .yardstick_ms = NAN,
                                     .needs_anchor = backend != BACKEND_RECORDED &&
                                                     !problem_has_reference(problem)};
         *index = campaign->contests.count;

@@ -17,12 +17,12 @@ static const char *plural(uint64_t count)
 
 static void describe_workers(const struct campaign *campaign, size_t fleet)
 {
-    uint64_t workers = 0, compilers = 0;
+    uint64_t workers = 0, compilers = 0, builders = 0;
     for (size_t rank = 0; rank < campaign->member_count; rank++) {
         const struct member *member = &campaign->members[rank];
         for (size_t i = 0; i < member->seats.count; i++) {
             bool ours = member->seats.items[i].fleet == fleet;
-            workers += ours;
+            *(member->seats.items[i].only_builds ? &builders : &workers) += ours;
             compilers += ours ? (uint64_t)member->placement->compilers : 0;
         }
     }
@@ -33,6 +33,8 @@ static void describe_workers(const struct campaign *campaign, size_t fleet)
         log_note("%s (%s): %" PRIu64 " worker%s, %" PRIu64 " compiler%s", device->name,
                  backend_names[device->backend], workers, plural(workers), compilers,
                  plural(compilers));
+    if (builders)
+        log_note("%" PRIu64 " more rank%s will compile for it", builders, plural(builders));
 }
 
 static void describe_study(const struct study *study)
@@ -136,4 +138,6 @@ void progress_end(const struct campaign *campaign, double now)
     log_status(NULL);
     log_note("%" PRIu64 " trial%s in %s, %" PRIu64 " failed", campaign->finished,
              plural(campaign->finished), duration_format(now).text, campaign->failed);
+    if (campaign->built_elsewhere)
+        log_note("%" PRIu64 " of them were compiled by other ranks", campaign->built_elsewhere);
 }

@@ -53,18 +53,21 @@ static double time_claimed(const struct study *study)
 
 /* A worker stays with a study, whose data it holds. Under a time limit it moves on once that has
  * had a good deal more than the study that has had least. */
-struct study *schedule_prefer(const struct campaign *campaign, const struct fleet *fleet,
+struct study *schedule_prefer(const struct campaign *campaign, struct fleet *fleet,
                               struct study *last)
 {
     double limit = campaign->options.time_s;
-    if (!limit)
+    double turn = limit / (8 * (double)fleet->studies.count);
+    if (!limit ||
+        (last && study_can_ask(last, false) && time_claimed(last) < fleet->least_claim + turn))
         return last;
     struct study *poorest = NULL;
     for (size_t i = 0; i < fleet->studies.count; i++) {
         struct study *study = fleet->studies.items[i];
-        if (study_can_ask(study) && (!poorest || time_claimed(study) < time_claimed(poorest)))
+        if (study_can_ask(study, false) &&
+            (!poorest || time_claimed(study) < time_claimed(poorest)))
             poorest = study;
     }
-    double turn = limit / (8 * (double)fleet->studies.count);
-    return last && poorest && time_claimed(last) < time_claimed(poorest) + turn ? last : poorest;
+    fleet->least_claim = poorest ? time_claimed(poorest) : 0;
+    return poorest;
 }

@@ -9,5 +9,5 @@ bool schedule_is_overdue(const struct campaign *campaign, double now);
 /* How long the rounds of one confirmation may take. */
 double schedule_allowance(const struct campaign *campaign, const struct fleet *fleet, double now);
 /* The study that a worker should take its next trial from; NULL for any. */
-struct study *schedule_prefer(const struct campaign *campaign, const struct fleet *fleet,
+struct study *schedule_prefer(const struct campaign *campaign, struct fleet *fleet,
                               struct study *last);

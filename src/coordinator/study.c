@@ -9,10 +9,11 @@ const char *study_convergence(const struct study *study)
     return study->converged ? study->converged : strategy_stop_reason(study->strategy);
 }
 
-bool study_can_ask(const struct study *study)
+bool study_can_ask(const struct study *study, bool for_idle)
 {
     const struct contest *contest = study->contest;
-    if (contest->state != CONTEST_SEARCHING || study->in_flight >= study->most_in_flight)
+    if (contest->state != CONTEST_SEARCHING ||
+        study->in_flight >= (for_idle ? study->most_if_idle : study->most_in_flight))
         return false;
     /* Until there is an anchor, configurations go out one at a time, the baseline first. */
     if (contest->needs_anchor && !contest->has_anchor &&

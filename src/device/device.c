@@ -8,6 +8,7 @@ struct backend_classes backend_classes(enum backend backend)
     static const struct backend_classes classes[BACKEND_COUNT] = {
         [BACKEND_CPU] = {&cpu_device, &cc_compiler},
         [BACKEND_CUDA] = {&gpu_device, &rtc_compiler},
+        [BACKEND_HIP] = {&hip_device, &rtc_compiler},
 #ifdef LODE_HAS_OPENCL
         [BACKEND_OPENCL] = {&opencl_device, &opencl_compiler},
 #endif

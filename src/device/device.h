@@ -108,7 +108,7 @@ struct backend_classes {
 /* Both are NULL for a back end that was left out of the build. */
 struct backend_classes backend_classes(enum backend backend);
 
-extern const struct device_class cpu_device, gpu_device, opencl_device;
+extern const struct device_class cpu_device, gpu_device, hip_device, opencl_device;
 extern const struct compiler_class cc_compiler, rtc_compiler, opencl_compiler;
 
 static inline bool device_failed(const struct device *device)

@@ -18,15 +18,12 @@ static void *build_support(void *argument)
 
 static int create_context(struct gpu *gpu, const struct device_info *info, struct error *error)
 {
-    if (gpu_driver_start(gpu, error) != 0)
+    if (gpu_driver_start(gpu, info->backend, error) != 0)
         return -1;
     int device = 0;
-    gpu_context context = NULL;
     gpu_result result = gpu->call.device_get(&device, info->ordinal);
     if (result == 0)
-        result = gpu->call.context_retain(&context, device);
-    if (result == 0)
-        result = gpu->call.context_set(context);
+        result = gpu->vendor->enter(device);
     for (size_t i = 0; i < DEVICE_MAX_LAPS && result == 0; i++) {
         result = gpu->call.event_create(&gpu->starts[i], 0);
         if (result == 0)
@@ -34,10 +31,8 @@ static int create_context(struct gpu *gpu, const struct device_info *info, struc
     }
     if (result == 0)
         return 0;
-    const char *cause = NULL;
-    gpu->call.error_string(result, &cause);
     return error_set(error, ERROR_FAILED, "cannot open %s: %s (error %u)", info->name,
-                     cause ? cause : "unknown error", result);
+                     gpu_error_text(gpu, result), result);
 }
 
 static struct device *gpu_open(const struct device_info *info, struct error *error)
@@ -121,20 +116,21 @@ static void gpu_finish(struct device *device, double *laps_ms, size_t count)
     }
 }
 
-const struct device_class gpu_device = {
-    .list = gpu_list,
-    .open = gpu_open,
-    .allocate = gpu_allocate,
-    .release = gpu_release,
-    .write = gpu_write,
-    .read = gpu_read,
-    .copy = gpu_copy,
-    .fill = gpu_fill,
-    .evict = gpu_evict,
-    .screen = gpu_screen,
-    .load = gpu_load,
-    .unload = gpu_unload,
-    .hold = gpu_hold,
-    .launch = gpu_launch,
-    .finish = gpu_finish,
-};
+static void list_cuda(struct arena *arena, struct device_list *list)
+{
+    gpu_list(arena, BACKEND_CUDA, list);
+}
+
+static void list_hip(struct arena *arena, struct device_list *list)
+{
+    gpu_list(arena, BACKEND_HIP, list);
+}
+
+#define GPU_OPERATIONS                                                                             \
+    .open = gpu_open, .allocate = gpu_allocate, .release = gpu_release, .write = gpu_write,        \
+    .read = gpu_read, .copy = gpu_copy, .fill = gpu_fill, .evict = gpu_evict,                      \
+    .screen = gpu_screen, .load = gpu_load, .unload = gpu_unload, .hold = gpu_hold,                \
+    .launch = gpu_launch, .finish = gpu_finish
+
+const struct device_class gpu_device = {.list = list_cuda, GPU_OPERATIONS};
+const struct device_class hip_device = {.list = list_hip, GPU_OPERATIONS};

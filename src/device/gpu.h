@@ -1,17 +1,18 @@
-/* What the files of the GPU back end share. All work goes to the default stream. */
+/* What the files of the CUDA and HIP back ends share. All work goes to the default stream. */
 #pragma once
 
+#include "device/code_object.h"
 #include "device/device.h"
 #include "device/gpu_api.h"
 
 struct gpu_driver {
-#define X(name, cuda, optional, parameters) gpu_result(*name) parameters;
+#define X(name, cuda, hip, parameters) gpu_result(*name) parameters;
     GPU_FUNCTIONS(X)
 #undef X
 };
 
 struct gpu_constants {
-#define X(name, cuda, cuda_value) unsigned name;
+#define X(name, cuda, cuda_value, hip, hip_value) unsigned name;
     GPU_CONSTANTS(X)
 #undef X
 };
@@ -27,11 +28,32 @@ struct gpu_support {
 
 struct gpu {
     struct device device;
+    const struct gpu_vendor *vendor;
     struct gpu_driver call;
     struct gpu_constants code;
     gpu_event starts[DEVICE_MAX_LAPS], ends[DEVICE_MAX_LAPS];
     struct gpu_support support;
 };
+
+/* Where the vendors differ by more than names and numbers. */
+struct gpu_vendor {
+    const char *driver; /* as messages name it */
+    /* Fills `call` and `code`. The rest may be used only afterwards. */
+    int (*load)(struct gpu *gpu, struct error *error);
+    const char *(*error_text)(gpu_result result); /* may give NULL */
+    /* Adds the architecture, driver and UUID to what is common. */
+    void (*identify)(struct arena *arena, const struct gpu *gpu, int device,
+                     struct device_info *info);
+    /* Makes it this thread's device. */
+    gpu_result (*enter)(int device);
+    /* For a function that was loaded from `code` under `name`. A failure is the device's fault. */
+    void (*read_needs)(struct gpu *gpu, gpu_function function, struct bytes code, const char *name,
+                       struct kernel_needs *needs);
+    /* Optional: opts in to that much dynamic shared memory. */
+    gpu_result (*allow_shared)(gpu_function function, int bytes);
+};
+
+extern const struct gpu_vendor cuda_vendor, hip_vendor;
 
 static inline gpu_address gpu_address_of(struct region region)
 {
@@ -39,8 +61,10 @@ static inline gpu_address gpu_address_of(struct region region)
 }
 
 /* gpu_driver.c */
-int gpu_driver_start(struct gpu *gpu, struct error *error);
-void gpu_list(struct arena *arena, struct device_list *list);
+int gpu_driver_start(struct gpu *gpu, enum backend backend, struct error *error);
+void gpu_list(struct arena *arena, enum backend backend, struct device_list *list);
+int gpu_attribute(const struct gpu *gpu, int device, gpu_device_attribute which);
+const char *gpu_error_text(const struct gpu *gpu, gpu_result result);
 /* True on success; otherwise records a fault that says `doing`. */
 bool gpu_check(struct gpu *gpu, gpu_result result, const char *doing);
 

@@ -1,37 +1,24 @@
 /* Loads the GPU's driver, lists its devices and reads its errors. */
-#include <stdio.h>
-#include <string.h>
+#include <ctype.h>
 
 #include "device/gpu.h"
-#include "device/library.h"
 #include "device/rtc.h"
 
-static const char *describe(const struct gpu *gpu, gpu_result result)
+const char *gpu_error_text(const struct gpu *gpu, gpu_result result)
 {
-    const char *text = NULL;
-    gpu->call.error_string(result, &text);
+    const char *text = gpu->vendor->error_text(result);
     return text ? text : "unknown error";
 }
 
-int gpu_driver_start(struct gpu *gpu, struct error *error)
+int gpu_driver_start(struct gpu *gpu, enum backend backend, struct error *error)
 {
-    static const char *const names[] = {"libcuda.so.1", NULL};
-    const struct library_symbol symbols[] = {
-#define X(name, cuda, optional, parameters) {#cuda, &gpu->call.name, optional},
-        GPU_FUNCTIONS(X)
-#undef X
-    };
-    gpu->code = (struct gpu_constants){
-#define X(name, cuda, cuda_value) .name = (cuda_value),
-        GPU_CONSTANTS(X)
-#undef X
-    };
-    void *library = library_open(names, NULL, error);
-    if (!library || library_bind(library, symbols, COUNT_OF(symbols), error) != 0)
-        return error_context(error, "no NVIDIA driver");
+    gpu->vendor = backend == BACKEND_HIP ? &hip_vendor : &cuda_vendor;
+    if (gpu->vendor->load(gpu, error) != 0)
+        return error_context(error, "no %s", gpu->vendor->driver);
     gpu_result result = gpu->call.init(0);
     if (result != 0)
-        return error_set(error, ERROR_FAILED, "the NVIDIA driver says: %s", describe(gpu, result));
+        return error_set(error, ERROR_FAILED, "the %s says: %s", gpu->vendor->driver,
+                         gpu_error_text(gpu, result));
     return 0;
 }
 
@@ -53,55 +40,62 @@ bool gpu_check(struct gpu *gpu, gpu_result result, const char *doing)
     } else if (result == gpu->code.out_of_memory || result == gpu->code.out_of_resources) {
         status = STATUS_RESOURCE_LIMIT;
     }
-    device_fail(&gpu->device, status, "%s: %s (error %u)", doing, describe(gpu, result), result);
+    device_fail(&gpu->device, status, "%s: %s (error %u)", doing, gpu_error_text(gpu, result),
+                result);
     return false;
 }
 
-static int attribute(const struct gpu *gpu, int device, gpu_device_attribute which)
+int gpu_attribute(const struct gpu *gpu, int device, gpu_device_attribute which)
 {
     int value = 0;
     gpu->call.device_attribute(&value, which, device);
     return value;
 }
 
-static struct device_info describe_device(struct arena *arena, const struct gpu *gpu, int ordinal)
+/* In lower case, as in sysfs. */
+static const char *pci_of(const struct gpu *gpu, int device)
 {
-    int device = 0, version = 0;
-    char name[256] = "";
-    gpu_uuid uuid = {{0}};
-    size_t memory = 0;
-    gpu->call.device_get(&device, ordinal);
-    gpu->call.driver_version(&version);
-    gpu->call.device_name(name, sizeof name - 1, device);
-    gpu->call.device_uuid(&uuid, device);
-    gpu->call.device_memory(&memory, device);
-    const struct gpu_constants *code = &gpu->code;
-    return (struct device_info){
-        .backend = BACKEND_CUDA,
-        .is_gpu = true,
-        .name = string_intern(name),
-        .architecture =
-            string_intern(arena_printf(arena, "sm_%d%d", attribute(gpu, device, code->major),
-                                       attribute(gpu, device, code->minor))),
-        .driver =
-            string_intern(arena_printf(arena, "CUDA %d.%d", version / 1000, version % 1000 / 10)),
-        .uuid = device_uuid_text(uuid.bytes),
-        .ordinal = ordinal,
-        .limits = {.max_threads = attribute(gpu, device, code->max_threads),
-                   .max_shared_bytes = attribute(gpu, device, code->max_shared),
-                   .warp_size = attribute(gpu, device, code->warp_size),
-                   .units = attribute(gpu, device, code->units)},
-        .memory_bytes = (int64_t)memory,
-        .cache_bytes = attribute(gpu, device, code->cache_bytes)};
+    char pci[32] = "";
+    if (gpu->call.device_pci(pci, sizeof pci - 1, device) != 0)
+        *pci = '\0';
+    for (char *at = pci; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    return string_intern(pci);
 }
 
-void gpu_list(struct arena *arena, struct device_list *list)
+static struct device_info describe_device(struct arena *arena, const struct gpu *gpu,
+                                          enum backend backend, int ordinal)
+{
+    int device = 0;
+    char name[256] = "";
+    size_t memory = 0;
+    gpu->call.device_get(&device, ordinal);
+    gpu->call.device_name(name, sizeof name - 1, device);
+    gpu->call.device_memory(&memory, device);
+    const struct gpu_constants *code = &gpu->code;
+    struct device_info info = {
+        .backend = backend,
+        .is_gpu = true,
+        .name = string_intern(name),
+        .pci = pci_of(gpu, device),
+        .ordinal = ordinal,
+        .limits = {.max_threads = gpu_attribute(gpu, device, code->max_threads),
+                   .max_shared_bytes = gpu_attribute(gpu, device, code->max_shared),
+                   .warp_size = gpu_attribute(gpu, device, code->warp_size),
+                   .units = gpu_attribute(gpu, device, code->units)},
+        .memory_bytes = (int64_t)memory,
+        .cache_bytes = gpu_attribute(gpu, device, code->cache_bytes)};
+    gpu->vendor->identify(arena, gpu, device, &info);
+    return info;
+}
+
+void gpu_list(struct arena *arena, enum backend backend, struct device_list *list)
 {
     struct gpu gpu = {0};
     struct error no_compiler, no_driver;
-    const char *compiler = rtc_version(BACKEND_CUDA, &no_compiler);
+    const char *compiler = rtc_version(backend, &no_compiler);
     list->compiler = compiler ? compiler : "";
-    if (gpu_driver_start(&gpu, &no_driver) != 0) {
+    if (gpu_driver_start(&gpu, backend, &no_driver) != 0) {
         list->absence = string_intern(no_driver.message);
         return;
     }
@@ -114,7 +108,7 @@ void gpu_list(struct arena *arena, struct device_list *list)
     list->count = (size_t)count;
     list->devices = arena_new(arena, list->count, sizeof *list->devices);
     for (int i = 0; i < count; i++) {
-        list->devices[i] = describe_device(arena, &gpu, i);
+        list->devices[i] = describe_device(arena, &gpu, backend, i);
         list->devices[i].compiler = compiler;
     }
 }

@@ -15,13 +15,6 @@ struct kernel {
     struct bound_launch *launches;
 };
 
-static int function_attribute(struct gpu *gpu, gpu_function function, gpu_function_attribute which)
-{
-    int value = 0;
-    gpu_check(gpu, gpu->call.function_get(&value, which, function), "reading the kernel's needs");
-    return value;
-}
-
 static void raise_to(int32_t *most, int64_t value)
 {
     if (value > *most)
@@ -29,49 +22,42 @@ static void raise_to(int32_t *most, int64_t value)
 }
 
 static void claim_resources(struct gpu *gpu, const struct launch *launch, gpu_function function,
-                            struct outcome *outcome)
+                            const struct kernel_needs *needs, struct outcome *outcome)
 {
-    int registers = function_attribute(gpu, function, gpu->code.function_registers);
-    int most_threads = function_attribute(gpu, function, gpu->code.function_threads);
-    int64_t shared = function_attribute(gpu, function, gpu->code.function_shared);
-    shared += launch->shared_bytes;
-    raise_to(&outcome->registers, registers);
-    raise_to(&outcome->local_bytes, function_attribute(gpu, function, gpu->code.function_local));
+    int64_t shared = (int64_t)needs->shared_bytes + launch->shared_bytes;
+    raise_to(&outcome->registers, needs->registers);
+    raise_to(&outcome->local_bytes, needs->local_bytes);
     raise_to(&outcome->shared_bytes, shared);
 
     double threads = (double)launch->block[0] * launch->block[1] * launch->block[2];
     int64_t most_shared = gpu->device.info.limits.max_shared_bytes;
-    if (threads > most_threads)
+    if (threads > needs->max_threads)
         device_fail(&gpu->device, STATUS_RESOURCE_LIMIT,
                     "a block has %.0f threads, but with %d registers each this kernel allows %d",
-                    threads, registers, most_threads);
+                    threads, needs->registers, needs->max_threads);
     else if (shared > most_shared)
         device_fail(&gpu->device, STATUS_RESOURCE_LIMIT,
                     "a block needs %" PRId64 " bytes of shared memory; the device has %" PRId64,
                     shared, most_shared);
-    else if (launch->shared_bytes)
-        gpu_check(gpu,
-                  gpu->call.function_set(function, gpu->code.function_dynamic_shared,
-                                         (int)launch->shared_bytes),
+    else if (launch->shared_bytes && gpu->vendor->allow_shared)
+        gpu_check(gpu, gpu->vendor->allow_shared(function, (int)launch->shared_bytes),
                   "asking for shared memory");
 }
 
 /* The driver would read whatever the kernel declares, past the end of our list if need be. */
-static void check_parameters(struct gpu *gpu, const struct launch *launch, gpu_function function,
+static void check_parameters(struct gpu *gpu, const struct launch *launch,
+                             const struct kernel_needs *needs,
                              const struct device_argument *arguments)
 {
-    if (!gpu->call.function_parameter)
-        return;
-    size_t count = 0, offset, size;
-    for (; gpu->call.function_parameter(function, count, &offset, &size) == 0; count++) {
-        if (count >= launch->argument_count)
-            continue;
-        const struct device_argument *argument = &arguments[launch->arguments[count]];
+    size_t count = needs->parameters.count;
+    for (size_t i = 0; i < count && i < launch->argument_count; i++) {
+        const struct device_argument *argument = &arguments[launch->arguments[i]];
+        size_t size = needs->parameters.items[i];
         size_t given = argument->is_buffer ? sizeof(gpu_address) : argument->scalar_size;
         if (size != given)
             device_fail(&gpu->device, STATUS_LAUNCH_ERROR,
-                        "parameter %zu of %s has %zu bytes, but the problem gives it %zu",
-                        count + 1, launch->entry, size, given);
+                        "parameter %zu of %s has %zu bytes, but the problem gives it %zu", i + 1,
+                        launch->entry, size, given);
     }
     /* Arguments beyond the kernel's are harmless: T1 files pass constant memory so. */
     if (count > launch->argument_count)
@@ -135,8 +121,11 @@ struct kernel *gpu_load(struct device *device, const struct executable *executab
                 gpu, gpu->call.module_function(&bound->function, kernel->module, binary->names[i]),
                 launch->entry))
             break;
-        claim_resources(gpu, launch, bound->function, outcome);
-        check_parameters(gpu, launch, bound->function, arguments);
+        struct kernel_needs needs = {0};
+        gpu->vendor->read_needs(gpu, bound->function, binary->code, binary->names[i], &needs);
+        claim_resources(gpu, launch, bound->function, &needs, outcome);
+        check_parameters(gpu, launch, &needs, arguments);
+        free(needs.parameters.items);
         bound->parameters = bind_parameters(&kernel->arena, launch, arguments);
     }
     for (size_t i = 0; i < plan->symbol_count && !device_failed(device); i++)

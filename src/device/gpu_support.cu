@@ -6,9 +6,15 @@ typedef unsigned long long u64;
 // milliseconds, so a host that blocks or dies leaves nothing spinning.
 extern "C" __global__ void lode_gate(const volatile unsigned *flag, unsigned ticket)
 {
+#ifdef __HIP__
+    // On some of AMD's chips clock64 wraps at 20 bits. Each of these sleeps is 4,096 cycles.
+    for (int turn = 0; turn < 5000 && *flag != ticket; turn++)
+        __builtin_amdgcn_s_sleep(64);
+#else
     long long start = clock64();
     while (*flag != ticket && clock64() - start < 20000000)
         ;
+#endif
 }
 
 // Fills the cache with other lines. Reading leaves them clean, so the timed kernel does not pay

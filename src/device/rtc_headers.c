@@ -1,5 +1,7 @@
 #include "device/rtc_headers.h"
 
+#include <stddef.h>
+
 /* The types are those that libcu++ declares under NVRTC, so that both may be included. */
 static const char integers[] =
     "#pragma once\n"
@@ -27,12 +29,23 @@ static const char mathematics[] =
     "#ifndef NAN\n#define NAN __int_as_float(0x7fffffff)\n#endif\n"
     "#ifndef M_PI\n#define M_PI 3.14159265358979323846\n#endif\n";
 
-const char *const rtc_header_names[RTC_HEADER_COUNT] = {
-    "stdint.h", "cstdint", "limits.h", "climits", "float.h", "cfloat",
-    "math.h",   "cmath",   "stddef.h", "cstddef", "stdio.h", "cstdio",
-    "stdlib.h", "cstdlib", "assert.h", "cassert", "cuda.h",  "cuda_runtime.h"};
-
 /* What the empty ones would declare is built in. */
-const char *const rtc_header_texts[RTC_HEADER_COUNT] = {
-    integers, integers, limits, limits, floats, floats, mathematics, mathematics, "",
-    "",       "",       "",     "",     "",     "",     "",          "",          ""};
+const struct rtc_header rtc_common_headers[] = {{"stdint.h", integers},
+                                                {"cstdint", integers},
+                                                {"limits.h", limits},
+                                                {"climits", limits},
+                                                {"float.h", floats},
+                                                {"cfloat", floats},
+                                                {"math.h", mathematics},
+                                                {"cmath", mathematics},
+                                                {"stddef.h", ""},
+                                                {"cstddef", ""},
+                                                {"stdio.h", ""},
+                                                {"cstdio", ""},
+                                                {"stdlib.h", ""},
+                                                {"cstdlib", ""},
+                                                {"assert.h", ""},
+                                                {"cassert", ""},
+                                                {"cuda.h", ""},
+                                                {"cuda_runtime.h", ""},
+                                                {NULL, NULL}};

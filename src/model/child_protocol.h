@@ -49,6 +49,8 @@ struct compile_reply {
     enum status status;
     const char *log;
     struct binary binary;
+    bool has_needs; /* the compiler tells these: the most of any entry, with static shared memory */
+    int32_t registers, spilled_registers, local_bytes, shared_bytes;
 };
 
 enum execution_kind {

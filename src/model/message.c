@@ -7,10 +7,19 @@ static void candidate_wire(struct wire *wire, struct candidate *candidate)
     config_wire(wire, &candidate->config);
 }
 
+static void parcel_wire(struct wire *wire, struct parcel *parcel)
+{
+    wire_bytes(wire, &parcel->reply);
+    WIRE(wire, parcel->compile_s);
+}
+
 static void task_wire(struct wire *wire, struct task *task)
 {
     WIRE(wire, task->id);
-    WIRE_ENUM(wire, task->phase, PHASE_COUNT);
+    WIRE_ENUM(wire, task->kind, TASK_KIND_COUNT);
+    if (task->kind == TASK_BUILD)
+        device_info_wire(wire, &task->target);
+    parcel_wire(wire, &task->parcel);
     WIRE(wire, task->problem);
     WIRE(wire, task->size);
     WIRE_ENUM(wire, task->backend, BACKEND_RECORDED + 1);
@@ -32,6 +41,7 @@ static void report_wire(struct wire *wire, struct report *report)
     WIRE(wire, report->task);
     WIRE_ENUM(wire, report->kind, REPORT_KIND_COUNT);
     wire_string(wire, &report->cause);
+    parcel_wire(wire, &report->parcel);
     WIRE_ARRAY(wire, report->outcomes, report->count);
     for (size_t i = 0; i < report->count; i++)
         outcome_wire(wire, &report->outcomes[i]);
@@ -50,6 +60,10 @@ static void message_wire(struct wire *wire, struct message *message)
         report_wire(wire, &message->report);
     } else if (message->type == MESSAGE_SIGNALLED) {
         wire_name(wire, &message->signal);
+    } else if (message->type == MESSAGE_CANCEL) {
+        WIRE(wire, message->cancelled);
+    } else if (message->type == MESSAGE_ALIVE) {
+        wire_bool(wire, &message->idle);
     }
 }
 

@@ -13,19 +13,35 @@ struct candidate {
     struct config config;
 };
 
+enum task_kind {
+    TASK_TRIAL,
+    TASK_CHECK, /* time a known configuration again, to see how the device is doing */
+    TASK_BUILD, /* only compile, for another rank's device */
+    TASK_CONFIRM,
+    TASK_KIND_COUNT
+};
+
+/* A binary that travels from the rank that compiled it to the one that runs it. */
+struct parcel {
+    struct bytes reply; /* an encoded compile_reply; empty if there is none */
+    double compile_s;
+};
+
 struct task {
     uint64_t id;
-    enum phase phase;
+    enum task_kind kind;
     uint32_t problem, size; /* whose data to use */
     enum backend backend;
     enum cache_policy cache_policy;
     double best_ms;     /* so far; NaN if there is none */
     double allowance_s; /* for a confirmation */
-    size_t count;       /* 1 in the search */
+    size_t count;       /* 1 unless it is a confirmation */
     struct candidate *candidates;
     bool has_anchor; /* with no reference, the anchor's output is the expected one */
     struct candidate anchor;
-    struct outcome recorded; /* for BACKEND_RECORDED, what to report */
+    struct outcome recorded;   /* for BACKEND_RECORDED, what to report */
+    struct device_info target; /* of a build */
+    struct parcel parcel;      /* a trial's, if it was built elsewhere */
 };
 
 enum report_kind {
@@ -42,12 +58,13 @@ struct report {
     const char *cause; /* of the last two kinds */
     size_t count;      /* if done, an outcome for each candidate */
     struct outcome *outcomes;
+    struct parcel parcel; /* of a build */
 };
 
 enum message_type {
     MESSAGE_PLACE,
     MESSAGE_TASK,
-    MESSAGE_CANCEL, /* every task that is not running yet */
+    MESSAGE_CANCEL,
     MESSAGE_STOP,
     MESSAGE_REPORT,
     MESSAGE_ALIVE,
@@ -62,6 +79,8 @@ struct message {
     struct task task;
     struct report report;
     const char *signal;
+    uint64_t cancelled; /* a task, even if it is running; 0 for every task that is not */
+    bool idle;          /* when alive: it holds no task */
 };
 
 /* Seconds between a quiet worker's signs of life. */

@@ -1,15 +1,8 @@
-#include "model/placement.h"
+#include "model/placement_private.h"
 
 #include <string.h>
 
 #include "base/map.h"
-
-struct job {
-    const struct rank_view *views;
-    struct placement *placements;
-    size_t ranks;
-    const struct placement_needs *needs;
-};
 
 void placement_needs_add(struct placement_needs *needs, const struct problem *problem)
 {
@@ -25,7 +18,7 @@ bool placement_works(const struct placement *placement)
 {
     bool works = false;
     for (enum backend backend = 0; backend < BACKEND_COUNT; backend++)
-        works |= placement->uses[backend] == DEVICE_FOR_TUNING;
+        works |= placement->uses[backend] == DEVICE_FOR_TUNING || placement->builds[backend];
     return works;
 }
 
@@ -65,32 +58,56 @@ static void give(struct placement *placement, const struct device_info *device, 
     }
 }
 
-/* The first GPU that nobody holds, under every back end that sees it. */
-static void claim_gpu(const struct job *job, size_t rank, struct map *claimed)
+static bool can_run_near(const struct rank_view *view, const struct device_info *device)
 {
-    const char *uuid = NULL;
-    for (enum backend backend = 0; backend < BACKEND_COUNT; backend++) {
-        const struct device_list *list = &job->views[rank].lists[backend];
-        for (size_t i = 0; i < list->count; i++) {
-            const struct device_info *device = &list->devices[i];
-            enum device_use use = use_of(job->needs, device);
-            bool unclaimed = false;
-            if (device->is_gpu && !uuid && use != DEVICE_UNUSED)
-                map_entry(claimed, device->uuid, strlen(device->uuid), &unclaimed);
-            uuid = unclaimed ? device->uuid : uuid;
-            if (device->uuid == uuid)
-                give(&job->placements[rank], device, use);
-        }
-    }
+    const cpu_set_t *near = view_cores_near(view, device);
+    cpu_set_t both = view->reachable;
+    if (near)
+        CPU_AND(&both, &both, near);
+    return CPU_COUNT(&both) > 0;
 }
 
-static void give_cpu(const struct job *job, size_t rank, enum backend backend, enum device_use most)
+/* The first that nobody holds; but a rank that is confined to some cores prefers one near them. */
+static const char *find_free_gpu(const struct deal *deal, const struct rank_view *view,
+                                 const struct map *claimed)
 {
-    const struct device_list *list = &job->views[rank].lists[backend];
+    const char *far = NULL;
+    for (enum backend backend = 0; backend < BACKEND_COUNT && !far; backend++) {
+        for (size_t i = 0; i < view->lists[backend].count; i++) {
+            const struct device_info *device = &view->lists[backend].devices[i];
+            if (!device->is_gpu || use_of(deal->needs, device) == DEVICE_UNUSED ||
+                map_find(claimed, device->uuid, strlen(device->uuid)))
+                continue;
+            if (can_run_near(view, device))
+                return device->uuid;
+            far = far ? far : device->uuid;
+        }
+    }
+    return far;
+}
+
+/* The rank gets it under every back end that sees it. */
+static void claim_gpu(const struct deal *deal, size_t rank, struct map *claimed)
+{
+    const struct rank_view *view = &deal->views[rank];
+    const char *uuid = find_free_gpu(deal, view, claimed);
+    if (uuid)
+        map_entry(claimed, uuid, strlen(uuid), NULL);
+    for (enum backend backend = 0; backend < BACKEND_COUNT; backend++)
+        for (size_t i = 0; i < view->lists[backend].count; i++)
+            if (view->lists[backend].devices[i].uuid == uuid)
+                give(&deal->placements[rank], &view->lists[backend].devices[i],
+                     use_of(deal->needs, &view->lists[backend].devices[i]));
+}
+
+static void give_cpu(const struct deal *deal, size_t rank, enum backend backend,
+                     enum device_use most)
+{
+    const struct device_list *list = &deal->views[rank].lists[backend];
     for (size_t i = 0; i < list->count; i++) {
-        enum device_use use = use_of(job->needs, &list->devices[i]);
+        enum device_use use = use_of(deal->needs, &list->devices[i]);
         if (!list->devices[i].is_gpu)
-            give(&job->placements[rank], &list->devices[i], use < most ? use : most);
+            give(&deal->placements[rank], &list->devices[i], use < most ? use : most);
     }
 }
 
@@ -99,106 +116,72 @@ static bool tunes_on_gpu(const struct placement *placement, enum backend backend
     return placement->uses[backend] == DEVICE_FOR_TUNING && placement->devices[backend].is_gpu;
 }
 
-static bool holds_gpu(const struct placement *placement)
+const struct device_info *placement_gpu(const struct placement *placement)
 {
-    bool holds = false;
     for (enum backend backend = 0; backend < BACKEND_COUNT; backend++)
-        holds |= tunes_on_gpu(placement, backend);
-    return holds;
+        if (tunes_on_gpu(placement, backend))
+            return &placement->devices[backend];
+    return NULL;
 }
 
 /* GPU hours are dear, so ranks without one take the CPU's work if there are any. A language that
  * some GPU of the job runs is tuned on CPUs only if --device asks for that. */
-static void assign_cpus(const struct job *job)
+static void assign_cpus(const struct deal *deal)
 {
-    size_t first = job->ranks > 1;
+    size_t first = deal->ranks > 1;
     bool any_without_gpu = false;
-    for (size_t rank = first; rank < job->ranks; rank++)
-        any_without_gpu |= !holds_gpu(&job->placements[rank]);
+    for (size_t rank = first; rank < deal->ranks; rank++)
+        any_without_gpu |= !placement_gpu(&deal->placements[rank]);
     for (enum backend backend = 0; backend < BACKEND_COUNT; backend++) {
         bool on_gpu = false;
-        for (size_t rank = 0; rank < job->ranks; rank++)
-            on_gpu |= tunes_on_gpu(&job->placements[rank], backend);
-        for (size_t rank = 0; rank < job->ranks; rank++) {
-            bool tunes = rank >= first && (!on_gpu || job->needs->filter_count) &&
-                         !(any_without_gpu && holds_gpu(&job->placements[rank]));
-            give_cpu(job, rank, backend, tunes ? DEVICE_FOR_TUNING : DEVICE_FOR_REFERENCES);
+        for (size_t rank = 0; rank < deal->ranks; rank++)
+            on_gpu |= tunes_on_gpu(&deal->placements[rank], backend);
+        for (size_t rank = 0; rank < deal->ranks; rank++) {
+            bool tunes = rank >= first && (!on_gpu || deal->needs->filter_count) &&
+                         !(any_without_gpu && placement_gpu(&deal->placements[rank]));
+            give_cpu(deal, rank, backend, tunes ? DEVICE_FOR_TUNING : DEVICE_FOR_REFERENCES);
         }
     }
 }
 
-/* Ranks that tune on the CPU get equal shares, so that their times compare. */
-static void split_cores(const struct job *job, const size_t *sharers, size_t count, cpu_set_t cores)
+/* A binary must not depend on who built it, so the compilers have to be the same. */
+static void assign_builders(const struct deal *deal, enum backend backend)
 {
-    size_t total = (size_t)CPU_COUNT(&cores), spare = total > count ? total % count : 0;
-    size_t core = 0;
-    for (size_t i = 0; i < count && total; i++) {
-        struct placement *placement = &job->placements[sharers[i]];
-        size_t share = total > count ? total / count : 1;
-        if (spare && holds_gpu(placement)) {
-            share++;
-            spare--;
-        }
-        for (; share; core = (core + 1) % CPU_SETSIZE) {
-            if (CPU_ISSET(core, &cores)) {
-                CPU_SET(core, &placement->cores);
-                share--;
-            }
-        }
-        int32_t compilers = CPU_COUNT(&placement->cores);
-        int32_t quota = (job->views[sharers[i]].core_quota + (int32_t)count - 1) / (int32_t)count;
-        compilers = quota && quota < compilers ? quota : compilers;
-        placement->compilers = job->needs->compilers ? job->needs->compilers : compilers;
+    struct map wanted = {0};
+    for (size_t rank = 0; rank < deal->ranks; rank++) {
+        const struct placement *placement = &deal->placements[rank];
+        const char *compiler = placement->devices[backend].compiler;
+        if (placement->uses[backend] == DEVICE_FOR_TUNING)
+            map_entry(&wanted, compiler, strlen(compiler), NULL);
     }
-}
-
-static void assign_cores(const struct job *job, const size_t *ranks, size_t count)
-{
-    cpu_set_t granted;
-    CPU_ZERO(&granted);
-    for (size_t i = 0; i < count; i++)
-        CPU_OR(&granted, &granted, &job->views[ranks[i]].granted);
-    size_t *sharers = memory_new(count, sizeof *sharers);
-    for (size_t i = 0; i < count; i++) {
-        const struct placement *placement = &job->placements[ranks[i]];
-        if (!placement_works(placement) || placement->compilers)
-            continue;
-        const cpu_set_t *reachable = &job->views[ranks[i]].reachable;
-        size_t sharing = 0;
-        for (size_t j = i; j < count; j++)
-            if (placement_works(&job->placements[ranks[j]]) &&
-                CPU_EQUAL(reachable, &job->views[ranks[j]].reachable))
-                sharers[sharing++] = ranks[j];
-        cpu_set_t cores;
-        CPU_AND(&cores, &granted, reachable);
-        split_cores(job, sharers, sharing, cores);
+    for (size_t rank = 1; rank < deal->ranks && wanted.count; rank++) {
+        struct placement *placement = &deal->placements[rank];
+        const char *compiler = placement->compiler_names[backend] =
+            deal->views[rank].lists[backend].compiler;
+        placement->builds[backend] = !placement_gpu(placement) &&
+                                     placement->uses[backend] != DEVICE_FOR_TUNING &&
+                                     map_find(&wanted, compiler, strlen(compiler));
     }
-    free(sharers);
+    map_free(&wanted);
 }
 
 struct placement *placement_decide(struct arena *arena, const struct rank_view *views, size_t ranks,
                                    const struct placement_needs *needs)
 {
-    struct job job = {views, arena_new(arena, ranks, sizeof *job.placements), ranks, needs};
+    struct deal deal = {views, arena_new(arena, ranks, sizeof *deal.placements), ranks, needs};
     struct map claimed = {0};
     for (size_t turn = 1; turn <= ranks; turn++) {
-        job.placements[turn % ranks].host = views[turn % ranks].host;
-        claim_gpu(&job, turn % ranks, &claimed);
+        deal.placements[turn % ranks].host = views[turn % ranks].host;
+        claim_gpu(&deal, turn % ranks, &claimed);
     }
     map_free(&claimed);
-    assign_cpus(&job);
+    assign_cpus(&deal);
+    for (enum backend backend = 0; backend < BACKEND_COUNT; backend++)
+        if (backend_compiles_anywhere(backend))
+            assign_builders(&deal, backend);
+    deal_cores(&deal);
 
-    size_t *neighbours = memory_new(ranks, sizeof *neighbours);
-    for (size_t leader = 0; leader < ranks; leader++) {
-        size_t count = 0;
-        for (size_t rank = leader; rank < ranks && (size_t)views[leader].node == leader; rank++)
-            if (views[rank].node == views[leader].node)
-                neighbours[count++] = rank;
-        if (count)
-            assign_cores(&job, neighbours, count);
-    }
-    free(neighbours);
-    return job.placements;
+    return deal.placements;
 }
 
 void rank_view_wire(struct wire *wire, struct rank_view *view)
@@ -210,6 +193,13 @@ void rank_view_wire(struct wire *wire, struct rank_view *view)
     WIRE(wire, view->core_quota);
     for (enum backend backend = 0; backend < BACKEND_COUNT; backend++)
         device_list_wire(wire, &view->lists[backend]);
+    WIRE_ARRAY(wire, view->core_order, view->order_count);
+    wire_raw(wire, view->core_order, view->order_count * sizeof *view->core_order);
+    WIRE_ARRAY(wire, view->neighbourhoods, view->neighbourhood_count);
+    for (size_t i = 0; i < view->neighbourhood_count; i++) {
+        wire_name(wire, &view->neighbourhoods[i].uuid);
+        WIRE(wire, view->neighbourhoods[i].cores);
+    }
 }
 
 void placement_wire(struct wire *wire, struct placement *placement)

@@ -5,6 +5,11 @@
 
 #include "model/child_protocol.h"
 
+struct neighbourhood {
+    const char *uuid; /* interned */
+    cpu_set_t cores;  /* near that GPU */
+};
+
 struct rank_view {
     int32_t node;
     const char *host;    /* interned */
@@ -12,6 +17,10 @@ struct rank_view {
     cpu_set_t reachable; /* all that it could bind to */
     int32_t core_quota;  /* a container's limit; else 0 */
     struct device_list lists[BACKEND_COUNT];
+    /* The node's shape; none of it is known to a rank that is alone. */
+    size_t order_count, neighbourhood_count;
+    uint16_t *core_order; /* so that cores which share most come together */
+    struct neighbourhood *neighbourhoods;
 };
 
 enum device_use { DEVICE_UNUSED, DEVICE_FOR_REFERENCES, DEVICE_FOR_TUNING, DEVICE_USE_COUNT };
@@ -23,6 +32,8 @@ struct placement {
     int32_t compilers;
     enum device_use uses[BACKEND_COUNT];
     struct device_info devices[BACKEND_COUNT];
+    bool builds[BACKEND_COUNT];                /* it compiles for other ranks' devices */
+    const char *compiler_names[BACKEND_COUNT]; /* with which; interned */
 };
 
 struct placement_needs {

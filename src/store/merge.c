@@ -195,6 +195,14 @@ static void merge_history(struct merger *merger)
         ending.study = (uint32_t)merger->studies[ending.study];
         run_add_ending(merger->run, &ending);
     }
+    for (size_t i = 0; i < source->checks.count; i++) {
+        struct check_row check = source->checks.items[i];
+        if (!merger->grown[check.study])
+            continue;
+        check.device = place_device(merger, check.device);
+        check.study = (uint32_t)merger->studies[check.study];
+        run_add_check(merger->run, &check);
+    }
 }
 
 /* Earlier confirmation rounds did not know of the other run's trials, so the place is marked: by

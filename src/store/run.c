@@ -74,6 +74,12 @@ uint32_t run_add_ending(struct run *run, const struct ending_row *row)
     return add_row(run, TABLE_ENDINGS, &copy);
 }
 
+uint32_t run_add_check(struct run *run, const struct check_row *row)
+{
+    struct check_row copy = *row;
+    return add_row(run, TABLE_CHECKS, &copy);
+}
+
 uint64_t trial_identity(const struct run *run, const struct trial_row *trial)
 {
     bool incidental = trial->outcome.status == STATUS_INFRASTRUCTURE;

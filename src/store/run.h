@@ -73,6 +73,14 @@ struct ending_row {
     double space_size; /* valid configurations; NaN if unknown */
 };
 
+/* A device repeated one of the study's trials, to show how it was doing. */
+struct check_row {
+    uint32_t device, study;
+    double finished;         /* Unix time */
+    double time_ms, best_ms; /* its own, and the best of any device in the job */
+    bool slow;               /* this check found it slow for good */
+};
+
 struct run {
     ARRAY(struct job_row) jobs;
     ARRAY(struct problem_row) problems;
@@ -81,6 +89,7 @@ struct run {
     ARRAY(struct opening_row) openings;
     ARRAY(struct trial_row) trials; /* in order of completion */
     ARRAY(struct ending_row) endings;
+    ARRAY(struct check_row) checks;
     struct arena arena;
 };
 
@@ -99,6 +108,7 @@ uint32_t run_add_study(struct run *run, const struct study_row *row);
 uint32_t run_add_opening(struct run *run, const struct opening_row *row);
 uint32_t run_add_trial(struct run *run, const struct trial_row *row);
 uint32_t run_add_ending(struct run *run, const struct ending_row *row);
+uint32_t run_add_check(struct run *run, const struct check_row *row);
 
 /* The id for a trial that is about to be added; its study is in the run. */
 uint64_t trial_identity(const struct run *run, const struct trial_row *trial);

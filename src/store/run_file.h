@@ -5,7 +5,7 @@
 
 /* A new column or table raises the version. The minimum rises only when an older reader would
  * misunderstand the file. */
-enum { RUN_FORMAT_VERSION = 2, RUN_MINIMUM_READER_VERSION = 1 };
+enum { RUN_FORMAT_VERSION = 1, RUN_MINIMUM_READER_VERSION = 1 };
 
 /* Random numbers that tie a journal to the one file that it continues. */
 struct run_stamp {

@@ -151,6 +151,17 @@ static const struct column ending_columns[] = {
 };
 #undef ROW
 
+#define ROW struct check_row
+static const struct column check_columns[] = {
+    {REFERENCE("device", device, TABLE_DEVICES)},
+    {REFERENCE("study", study, TABLE_STUDIES)},
+    {FIELD("finished", REAL, finished)},
+    {FIELD("time_ms", REAL, time_ms)},
+    {FIELD("best_ms", REAL, best_ms)},
+    {FIELD("slow", BOOLEAN, slow)},
+};
+#undef ROW
+
 #define RUN_TABLE(member, row_type, column_list)                                                   \
     TABLE(#member, row_type, column_list), .run_offset = offsetof(struct run, member)
 
@@ -162,6 +173,7 @@ const struct table run_tables[TABLE_COUNT] = {
     [TABLE_OPENINGS] = {RUN_TABLE(openings, struct opening_row, opening_columns)},
     [TABLE_TRIALS] = {RUN_TABLE(trials, struct trial_row, trial_columns)},
     [TABLE_ENDINGS] = {RUN_TABLE(endings, struct ending_row, ending_columns)},
+    [TABLE_CHECKS] = {RUN_TABLE(checks, struct check_row, check_columns)},
 };
 
 static void hash_table(struct hasher *hasher, const struct table *table)

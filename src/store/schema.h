@@ -54,6 +54,7 @@ enum table_id {
     TABLE_OPENINGS,
     TABLE_TRIALS,
     TABLE_ENDINGS,
+    TABLE_CHECKS,
     TABLE_COUNT
 };
 extern const struct table run_tables[TABLE_COUNT];

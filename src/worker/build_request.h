@@ -1,7 +1,7 @@
 /* Turns a program into what a compiler process takes. */
 #pragma once
 
-#include "worker/pool.h"
+#include "worker/compilers.h"
 
 /* Of everything that decides the binary. */
 struct digest build_key(const struct build_order *order);

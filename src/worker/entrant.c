@@ -20,7 +20,8 @@ static const char *find_excess(struct arena *arena, const struct launch_plan *pl
     return NULL;
 }
 
-struct entrant entrant_create(struct arena *arena, struct pool *pool, const struct entry_form *form)
+struct entrant entrant_create(struct arena *arena, struct compilers *pool,
+                              const struct entry_form *form)
 {
     struct entrant entrant = {.backend = form->device->backend};
     struct error error;
@@ -35,9 +36,9 @@ struct entrant entrant_create(struct arena *arena, struct pool *pool, const stru
         entrant.refusal = outcome_of(STATUS_RESOURCE_LIMIT, STAGE_PLAN, excess);
         return entrant;
     }
-    struct build_order order = {form->problem, form->variant, &entrant.program, form->device,
-                                form->urgent};
-    entrant.build = pool_order(pool, &order);
+    struct build_order order = {form->problem, form->variant, &entrant.program,
+                                form->device,  form->urgent,  form->parcel};
+    entrant.build = compilers_order(pool, &order);
     return entrant;
 }
 

@@ -1,7 +1,7 @@
 /* One configuration on its way through a worker: planned, then built. */
 #pragma once
 
-#include "worker/pool.h"
+#include "worker/compilers.h"
 
 struct entrant {
     enum backend backend;
@@ -16,10 +16,11 @@ struct entry_form {
     struct config size, config;
     const struct device_info *device;
     bool urgent;
+    struct parcel parcel;
 };
 
 /* What cannot launch on the device is not compiled. Release its build when done. */
-struct entrant entrant_create(struct arena *arena, struct pool *pool,
+struct entrant entrant_create(struct arena *arena, struct compilers *pool,
                               const struct entry_form *form);
 bool entrant_is_settled(const struct entrant *entrant);
 /* For a settled one: STATUS_OK if it can run, else its failure. The message lives with the build.

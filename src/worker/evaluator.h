@@ -19,8 +19,8 @@ struct evaluator {
 struct evaluator_class {
     /* Takes over the arena, which holds the task. Every task gets one report. */
     void (*submit)(struct evaluator *evaluator, struct arena arena, const struct task *task);
-    /* Gives up the tasks that are not running yet. */
-    void (*cancel)(struct evaluator *evaluator);
+    /* Gives up that task, or for 0 every task that is not running yet. */
+    void (*cancel)(struct evaluator *evaluator, uint64_t task);
     /* Does all that can be done without waiting, and says what to wait for. */
     void (*advance)(struct evaluator *evaluator, struct waiter *waiter);
     void (*destroy)(struct evaluator *evaluator);

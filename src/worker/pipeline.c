@@ -2,8 +2,7 @@
  * run; then it takes its turn on the device, after the oracle if the sample still needs one. */
 #include <math.h>
 
-#include "worker/entrant.h"
-#include "worker/evaluator.h"
+#include "worker/errands.h"
 #include "worker/sample.h"
 #include "worker/supervisor.h"
 
@@ -29,9 +28,10 @@ struct pipeline {
     const struct placement *placement;
     struct report_sink sink;
     struct scratch scratch;
-    struct pool *pool;
+    struct compilers *pool;
     struct supervisor *supervisor;
     struct samples samples;
+    struct errands errands;
     ARRAY(struct job *) jobs;
     struct job *running;
     uint64_t last_sample;
@@ -58,7 +58,9 @@ static void enter_candidate(struct pipeline *pipeline, struct job *job, struct c
     struct entry_form form = {.problem = problem,
                               .variant = &problem->variants[candidate.variant],
                               .config = candidate.config,
-                              .urgent = urgent};
+                              .urgent = urgent,
+                              .parcel =
+                                  urgent ? (struct parcel){.compile_s = 0} : job->task.parcel};
     enter(pipeline, job, form, job->task.backend);
 }
 
@@ -80,6 +82,11 @@ static void pipeline_submit(struct evaluator *evaluator, struct arena arena,
                             const struct task *task)
 {
     struct pipeline *pipeline = pipeline_of(evaluator);
+    if (task->kind == TASK_BUILD) {
+        errands_submit(&pipeline->errands, pipeline->settings->problems[task->problem], arena,
+                       task);
+        return;
+    }
     struct job *job = memory_new(1, sizeof *job);
     job->arena = arena;
     job->task = *task;
@@ -89,7 +96,7 @@ static void pipeline_submit(struct evaluator *evaluator, struct arena arena,
     job->outcomes = arena_new(&job->arena, task->count, sizeof *job->outcomes);
     job->results = arena_new(&job->arena, task->count, sizeof *job->results);
     for (size_t i = 0; i < task->count; i++)
-        enter_candidate(pipeline, job, task->candidates[i], task->phase != PHASE_SEARCH);
+        enter_candidate(pipeline, job, task->candidates[i], task->kind != TASK_TRIAL);
     if (job->sample->state < SAMPLE_READY)
         enter_oracle(pipeline, job);
     ARRAY_PUSH(pipeline->jobs, job);
@@ -102,7 +109,7 @@ static void remove_job(struct pipeline *pipeline, struct job *job)
         index++;
     ARRAY_REMOVE(pipeline->jobs, index);
     for (size_t i = 0; i < job->entrant_count; i++)
-        pool_release(pipeline->pool, job->entrants[i].build);
+        compilers_release(pipeline->pool, job->entrants[i].build);
     samples_release(&pipeline->samples, job->sample);
     arena_free(&job->arena);
     free(job);
@@ -111,19 +118,28 @@ static void remove_job(struct pipeline *pipeline, struct job *job)
 static void finish(struct pipeline *pipeline, struct job *job, enum report_kind kind,
                    const char *cause)
 {
-    struct report report = {job->task.id, kind, cause, kind == REPORT_DONE ? job->task.count : 0,
-                            job->outcomes};
+    struct report report = {.task = job->task.id,
+                            .kind = kind,
+                            .cause = cause,
+                            .count = kind == REPORT_DONE ? job->task.count : 0,
+                            .outcomes = job->outcomes};
     pipeline->sink.deliver(pipeline->sink.context, &report);
     remove_job(pipeline, job);
 }
 
-static void pipeline_cancel(struct evaluator *evaluator)
+static void pipeline_cancel(struct evaluator *evaluator, uint64_t task)
 {
     struct pipeline *pipeline = pipeline_of(evaluator);
+    errands_cancel(&pipeline->errands, task);
     for (size_t i = pipeline->jobs.count; i-- > 0;) {
         struct job *job = pipeline->jobs.items[i];
-        if (job != pipeline->running)
-            finish(pipeline, job, REPORT_CANCELLED, "");
+        if (task ? job->task.id != task : job == pipeline->running)
+            continue;
+        if (job == pipeline->running) {
+            supervisor_abort(pipeline->supervisor);
+            pipeline->running = NULL;
+        }
+        finish(pipeline, job, REPORT_CANCELLED, "");
     }
 }
 
@@ -222,11 +238,11 @@ static void start(struct pipeline *pipeline, struct job *job)
     struct execution *execution = &job->execution;
     enum backend backend = task->backend;
     *execution = (struct execution){
-        .kind = task->phase == PHASE_CONFIRM ? EXECUTE_CONFIRM : EXECUTE_SEARCH,
+        .kind = task->kind == TASK_CONFIRM ? EXECUTE_CONFIRM : EXECUTE_SEARCH,
         .data_id = sample->id,
         .workload = sample->workload,
         .cache_policy = task->cache_policy,
-        .best_ms = fmin(task->best_ms, sample->best_ms[backend]),
+        .best_ms = task->kind == TASK_CHECK ? NAN : fmin(task->best_ms, sample->best_ms[backend]),
         .timeout_s = pipeline->settings->timeout_s,
         .allowance_s = task->allowance_s,
         .seed = task->id,
@@ -243,7 +259,7 @@ static void start(struct pipeline *pipeline, struct job *job)
     for (size_t i = 0; i < task->count && !oracle; i++)
         if (job->outcomes[i].status == STATUS_OK)
             execution->candidates[execution->count++] = executable_of(&job->entrants[i]);
-    pool_pause(pipeline->pool, !oracle && !pipeline->placement->devices[backend].is_gpu);
+    compilers_pause(pipeline->pool, !oracle && !pipeline->placement->devices[backend].is_gpu);
     supervisor_start(pipeline->supervisor, backend, execution, sample->file);
     pipeline->running = job;
     pipeline->last_sample = sample->id;
@@ -252,7 +268,7 @@ static void start(struct pipeline *pipeline, struct job *job)
 /* Parameters that the compiler optimises away give configurations that need no second timing. */
 static bool finish_as_twin(struct pipeline *pipeline, struct job *job)
 {
-    if (job->task.phase != PHASE_SEARCH || job->sample->state != SAMPLE_READY)
+    if (job->task.kind != TASK_TRIAL || job->sample->state != SAMPLE_READY)
         return false;
     job->fingerprint = twins_fingerprint(job->task.backend, executable_of(job->entrants));
     if (!twins_recall(&job->sample->twins, job->fingerprint, job->outcomes))
@@ -275,7 +291,7 @@ static void merge_results(struct job *job)
         if (outcome->status == STATUS_OK)
             outcome->evidence = job->task.has_anchor ? EVIDENCE_BASELINE : EVIDENCE_REFERENCE;
         *best_ms = fmin(*best_ms, outcome->time_ms);
-        if (job->task.phase == PHASE_SEARCH)
+        if (job->task.kind == TASK_TRIAL)
             twins_remember(&job->sample->twins, job->fingerprint, job->task.candidates[i].config,
                            outcome);
     }
@@ -308,15 +324,16 @@ static void pipeline_advance(struct evaluator *evaluator, struct waiter *waiter)
     struct pipeline *pipeline = pipeline_of(evaluator);
     do {
         if (!pipeline->running)
-            pool_pause(pipeline->pool, false);
+            compilers_pause(pipeline->pool, false);
         bool filling = samples_advance(&pipeline->samples);
-        pool_advance(pipeline->pool);
+        compilers_advance(pipeline->pool);
+        errands_advance(&pipeline->errands);
         finish_hopeless(pipeline);
         for (struct job *next; !pipeline->running && (next = choose_job(pipeline, filling));)
             if (!finish_as_twin(pipeline, next))
                 start(pipeline, next);
     } while (pipeline->running && collect(pipeline));
-    pool_watch(pipeline->pool, waiter);
+    compilers_watch(pipeline->pool, waiter);
     supervisor_watch(pipeline->supervisor, waiter);
     waiter_add_file(waiter, pipeline->samples.wake);
 }
@@ -328,7 +345,8 @@ static void pipeline_destroy(struct evaluator *evaluator)
     while (pipeline->jobs.count)
         remove_job(pipeline, pipeline->jobs.items[pipeline->jobs.count - 1]);
     free(pipeline->jobs.items);
-    pool_free(pipeline->pool);
+    errands_free(&pipeline->errands);
+    compilers_free(pipeline->pool);
     samples_free(&pipeline->samples);
     scratch_close(&pipeline->scratch);
     free(pipeline);
@@ -350,7 +368,8 @@ struct evaluator *pipeline_create(const struct worker_settings *settings,
         pipeline_destroy(&pipeline->evaluator);
         return NULL;
     }
-    pipeline->pool = pool_create(settings, placement, &pipeline->scratch);
+    pipeline->pool = compilers_create(settings, placement, &pipeline->scratch);
+    pipeline->errands = (struct errands){.pool = pipeline->pool, .sink = sink};
     pipeline->supervisor =
         supervisor_create(placement, (struct child_setup){.scratch = pipeline->scratch.path,
                                                           .cores = placement->cores,

@@ -243,6 +243,12 @@ enum execution_state supervisor_advance(struct supervisor *supervisor, struct ar
     return EXECUTION_DONE;
 }
 
+void supervisor_abort(struct supervisor *supervisor)
+{
+    retire(&supervisor->executors[supervisor->backend], NULL);
+    supervisor->execution = NULL;
+}
+
 void supervisor_watch(const struct supervisor *supervisor, struct waiter *waiter)
 {
     if (!supervisor->execution)

@@ -21,4 +21,6 @@ void supervisor_start(struct supervisor *supervisor, enum backend backend,
  * lost. */
 enum execution_state supervisor_advance(struct supervisor *supervisor, struct arena *arena,
                                         struct outcome *outcomes);
+/* Ends the execution that is under way, with no result. */
+void supervisor_abort(struct supervisor *supervisor);
 void supervisor_watch(const struct supervisor *supervisor, struct waiter *waiter);

@@ -13,6 +13,7 @@ struct worker {
     struct error failure;
     struct text incoming, outgoing;
     double last_sent, last_traffic;
+    size_t held; /* tasks */
     bool stopped, signalled;
 };
 
@@ -28,6 +29,7 @@ static void send_report(void *context, const struct report *report)
     struct worker *worker = context;
     send_message(worker, (struct message){.type = MESSAGE_REPORT, .report = *report});
     worker->last_traffic = worker->last_sent;
+    worker->held--;
 }
 
 static void take_place(struct worker *worker, const struct placement *placement)
@@ -44,13 +46,14 @@ static void handle(struct worker *worker)
     struct arena arena = {0};
     struct message message;
     struct evaluator *evaluator = worker->evaluator;
-    if (!message_decode(&arena, text_bytes(&worker->incoming), &message) ||
-        message.type == MESSAGE_STOP) {
+    bool sound = message_decode(&arena, text_bytes(&worker->incoming), &message);
+    worker->held += message.type == MESSAGE_TASK;
+    if (!sound || message.type == MESSAGE_STOP) {
         worker->stopped = true;
     } else if (message.type == MESSAGE_PLACE) {
         take_place(worker, message.placement);
     } else if (message.type == MESSAGE_CANCEL && evaluator) {
-        evaluator->class->cancel(evaluator);
+        evaluator->class->cancel(evaluator, message.cancelled);
     } else if (message.type == MESSAGE_TASK && message.task.backend == BACKEND_RECORDED) {
         struct report report = replay_report(&message.task);
         send_report(worker, &report);
@@ -73,7 +76,7 @@ static void show_life(struct worker *worker)
         worker->signalled = true;
     }
     if (clock_monotonic() - worker->last_sent >= HEARTBEAT_SECONDS)
-        send_message(worker, (struct message){.type = MESSAGE_ALIVE});
+        send_message(worker, (struct message){.type = MESSAGE_ALIVE, .idle = worker->held == 0});
 }
 
 void worker_serve(struct transport *transport, const struct worker_settings *settings)

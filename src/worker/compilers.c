@@ -1,4 +1,4 @@
-#include "worker/pool.h"
+#include "worker/compilers.h"
 
 #include <signal.h>
 #include <string.h>
@@ -19,7 +19,7 @@ struct compiler {
     int builds;
 };
 
-struct pool {
+struct compilers {
     const struct worker_settings *settings;
     struct scratch *scratch;
     struct child_setup setup;
@@ -31,10 +31,10 @@ struct pool {
     double paused_at;
 };
 
-struct pool *pool_create(const struct worker_settings *settings, const struct placement *placement,
-                         struct scratch *scratch)
+struct compilers *compilers_create(const struct worker_settings *settings,
+                                   const struct placement *placement, struct scratch *scratch)
 {
-    struct pool *pool = memory_new(1, sizeof *pool);
+    struct compilers *pool = memory_new(1, sizeof *pool);
     pool->settings = settings;
     pool->scratch = scratch;
     pool->setup = (struct child_setup){.scratch = scratch->path, .cores = placement->cores};
@@ -51,7 +51,7 @@ static void build_free(struct build *build)
     free(build);
 }
 
-void pool_free(struct pool *pool)
+void compilers_free(struct compilers *pool)
 {
     if (!pool)
         return;
@@ -83,7 +83,14 @@ static bool accept_reply(struct build *build, struct bytes encoded)
     return build->done;
 }
 
-struct build *pool_order(struct pool *pool, const struct build_order *order)
+static bool accept_and_keep(struct compilers *pool, struct build *build, struct bytes encoded)
+{
+    if (accept_reply(build, encoded) && build->reply.status == STATUS_OK)
+        cache_put(&pool->cache, build->key, encoded);
+    return build->done;
+}
+
+struct build *compilers_order(struct compilers *pool, const struct build_order *order)
 {
     struct digest key = build_key(order);
     for (size_t i = 0; i < pool->builds.count; i++) {
@@ -104,13 +111,16 @@ struct build *pool_order(struct pool *pool, const struct build_order *order)
     struct text cached = {0};
     struct error error;
     bool hit = cache_get(&pool->cache, key, &cached) && accept_reply(build, text_bytes(&cached));
+    build->seconds = order->parcel.compile_s;
+    if (!hit && order->parcel.reply.size)
+        hit = accept_and_keep(pool, build, order->parcel.reply);
     if (!hit && build_request_encode(order, pool->scratch, &build->request, &error) != 0)
         fail(build, STATUS_INFRASTRUCTURE, error.message);
     text_free(&cached);
     return build;
 }
 
-void pool_release(struct pool *pool, struct build *build)
+void compilers_release(struct compilers *pool, struct build *build)
 {
     if (!build || --build->users > 0)
         return;
@@ -141,7 +151,7 @@ static void handle_death(struct compiler *compiler)
     text_free(&account);
 }
 
-static void collect(struct pool *pool, struct compiler *compiler)
+static void collect(struct compilers *pool, struct compiler *compiler)
 {
     struct build *build = compiler->build;
     struct frame frame;
@@ -155,19 +165,16 @@ static void collect(struct pool *pool, struct compiler *compiler)
         fail(build, STATUS_TIMEOUT,
              arena_printf(&build->arena, "still compiling after %s (--compile-timeout)",
                           duration_format(limit).text));
-    } else if (state == CHANNEL_CLOSED || !accept_reply(build, frame.body)) {
+    } else if (state == CHANNEL_CLOSED || !accept_and_keep(pool, build, frame.body)) {
         handle_death(compiler);
-    } else {
-        if (build->reply.status == STATUS_OK)
-            cache_put(&pool->cache, build->key, frame.body);
-        if (++compiler->builds >= BUILDS_PER_PROCESS)
-            child_stop(&compiler->child, NULL);
+    } else if (++compiler->builds >= BUILDS_PER_PROCESS) {
+        child_stop(&compiler->child, NULL);
     }
     build->seconds += seconds;
     compiler->build = NULL;
 }
 
-static void assign(struct pool *pool, struct compiler *compiler, struct build *build)
+static void assign(struct compilers *pool, struct compiler *compiler, struct build *build)
 {
     if (!compiler->child.process) {
         struct error error;
@@ -185,7 +192,7 @@ static void assign(struct pool *pool, struct compiler *compiler, struct build *b
     channel_send(&compiler->child.channel, CHILD_COMPILE, text_bytes(&build->request), -1);
 }
 
-void pool_advance(struct pool *pool)
+void compilers_advance(struct compilers *pool)
 {
     if (pool->paused)
         return;
@@ -205,7 +212,7 @@ void pool_advance(struct pool *pool)
     }
 }
 
-void pool_watch(const struct pool *pool, struct waiter *waiter)
+void compilers_watch(const struct compilers *pool, struct waiter *waiter)
 {
     for (size_t i = 0; i < pool->compiler_count && !pool->paused; i++) {
         const struct compiler *compiler = &pool->compilers[i];
@@ -216,7 +223,7 @@ void pool_watch(const struct pool *pool, struct waiter *waiter)
     }
 }
 
-void pool_pause(struct pool *pool, bool paused)
+void compilers_pause(struct compilers *pool, bool paused)
 {
     if (paused == pool->paused)
         return;

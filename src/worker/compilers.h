@@ -2,10 +2,11 @@
 #pragma once
 
 #include "base/waiter.h"
+#include "model/message.h"
 #include "worker/scratch.h"
 #include "worker/settings.h"
 
-struct pool;
+struct compilers;
 
 struct build {
     bool done;
@@ -25,17 +26,18 @@ struct build_order {
     const struct variant *variant;
     const struct program *program;
     const struct device_info *device;
-    bool urgent; /* it goes before those that wait */
+    bool urgent;          /* it goes before those that wait */
+    struct parcel parcel; /* the result, if another rank has built it */
 };
 
-struct pool *pool_create(const struct worker_settings *settings, const struct placement *placement,
-                         struct scratch *scratch);
-void pool_free(struct pool *pool);
-struct build *pool_order(struct pool *pool, const struct build_order *order);
+struct compilers *compilers_create(const struct worker_settings *settings,
+                                   const struct placement *placement, struct scratch *scratch);
+void compilers_free(struct compilers *pool);
+struct build *compilers_order(struct compilers *pool, const struct build_order *order);
 /* Null-safe. A build that nobody wants is not started. */
-void pool_release(struct pool *pool, struct build *build);
+void compilers_release(struct compilers *pool, struct build *build);
 /* Collects what has finished and starts what waits, without blocking. */
-void pool_advance(struct pool *pool);
-void pool_watch(const struct pool *pool, struct waiter *waiter);
+void compilers_advance(struct compilers *pool);
+void compilers_watch(const struct compilers *pool, struct waiter *waiter);
 /* Freezes the compilers while their cores time a kernel. That time counts against no limit. */
-void pool_pause(struct pool *pool, bool paused);
+void compilers_pause(struct compilers *pool, bool paused);

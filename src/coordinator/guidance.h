@@ -5,11 +5,11 @@
 #include "coordinator/campaign.h"
 
 /* For an attached campaign, before it has learnt any trial. */
-struct transfer *transfer_create(const struct campaign *campaign);
-void transfer_free(struct transfer *transfer);
+struct guidance *guidance_create(const struct campaign *campaign);
+void guidance_free(struct guidance *guidance);
 /* Takes note of a trial of the campaign's run. */
-void transfer_note(struct transfer *transfer, uint32_t row);
+void guidance_note(struct guidance *guidance, uint32_t row);
 /* Cheap unless much has been learnt elsewhere since the study last heard. */
-void transfer_refresh(struct transfer *transfer, struct study *study);
+void guidance_refresh(struct guidance *guidance, struct study *study);
 /* Whether the file has results that could guide the study. */
-bool transfer_fits(const struct run *archive, const struct study *study);
+bool guidance_fits(const struct run *archive, const struct study *study);

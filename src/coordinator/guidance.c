@@ -1,4 +1,4 @@
-#include "coordinator/transfer.h"
+#include "coordinator/guidance.h"
 
 #include <math.h>
 #include <string.h>
@@ -21,7 +21,7 @@ struct family {
     size_t results;
 };
 
-struct transfer {
+struct guidance {
     const struct run *run;
     struct source *sources; /* the run's own by row, then the files' */
     size_t count, own_count;
@@ -34,39 +34,39 @@ static bool is_evidence(const struct trial_row *trial)
            trial->outcome.status != STATUS_PRUNED;
 }
 
-static void gather_families(struct transfer *transfer)
+static void gather_families(struct guidance *guidance)
 {
-    const struct run *run = transfer->run;
+    const struct run *run = guidance->run;
     struct map names = {0};
     struct text key = {0};
-    for (uint32_t row = 0; row < transfer->own_count; row++) {
+    for (uint32_t row = 0; row < guidance->own_count; row++) {
         const struct study_row *study = &run->studies.items[row];
         text_resize(&key, 0);
         text_printf(&key, "%s\n%s", run->problems.items[study->problem].name, study->variant);
         bool added;
         struct map_entry *entry = map_entry(&names, key.data, key.size, &added);
         if (added) {
-            entry->value = transfer->families.count;
-            ARRAY_PUSH(transfer->families, (struct family){0});
+            entry->value = guidance->families.count;
+            ARRAY_PUSH(guidance->families, (struct family){0});
         }
-        transfer->sources[row] = (struct source){.run = run, .study = row, .family = entry->value};
-        ARRAY_PUSH(transfer->families.items[entry->value].members, &transfer->sources[row]);
+        guidance->sources[row] = (struct source){.run = run, .study = row, .family = entry->value};
+        ARRAY_PUSH(guidance->families.items[entry->value].members, &guidance->sources[row]);
     }
     text_free(&key);
     map_free(&names);
 }
 
-struct transfer *transfer_create(const struct campaign *campaign)
+struct guidance *guidance_create(const struct campaign *campaign)
 {
     const struct campaign_options *options = &campaign->options;
-    struct transfer *transfer = memory_new(1, sizeof *transfer);
-    transfer->run = campaign->run;
-    transfer->count = transfer->own_count = campaign->run->studies.count;
+    struct guidance *guidance = memory_new(1, sizeof *guidance);
+    guidance->run = campaign->run;
+    guidance->count = guidance->own_count = campaign->run->studies.count;
     for (size_t i = 0; i < options->warm_start_count; i++)
-        transfer->count += options->warm_starts[i].run->studies.count;
-    transfer->sources = memory_new(transfer->count, sizeof *transfer->sources);
-    gather_families(transfer);
-    struct source *first = transfer->sources + transfer->own_count;
+        guidance->count += options->warm_starts[i].run->studies.count;
+    guidance->sources = memory_new(guidance->count, sizeof *guidance->sources);
+    gather_families(guidance);
+    struct source *first = guidance->sources + guidance->own_count;
     for (size_t i = 0; i < options->warm_start_count; i++) {
         const struct run *run = options->warm_starts[i].run;
         for (uint32_t study = 0; study < run->studies.count; study++)
@@ -76,30 +76,30 @@ struct transfer *transfer_create(const struct campaign *campaign)
                 ARRAY_PUSH(first[run->trials.items[row].study].rows, row);
         first += run->studies.count;
     }
-    return transfer;
+    return guidance;
 }
 
-void transfer_free(struct transfer *transfer)
+void guidance_free(struct guidance *guidance)
 {
-    if (!transfer)
+    if (!guidance)
         return;
-    for (size_t i = 0; i < transfer->count; i++)
-        free(transfer->sources[i].rows.items);
-    for (size_t i = 0; i < transfer->families.count; i++)
-        free(transfer->families.items[i].members.items);
-    free(transfer->families.items);
-    free(transfer->sources);
-    free(transfer);
+    for (size_t i = 0; i < guidance->count; i++)
+        free(guidance->sources[i].rows.items);
+    for (size_t i = 0; i < guidance->families.count; i++)
+        free(guidance->families.items[i].members.items);
+    free(guidance->families.items);
+    free(guidance->sources);
+    free(guidance);
 }
 
-void transfer_note(struct transfer *transfer, uint32_t row)
+void guidance_note(struct guidance *guidance, uint32_t row)
 {
-    const struct trial_row *trial = &transfer->run->trials.items[row];
+    const struct trial_row *trial = &guidance->run->trials.items[row];
     if (!is_evidence(trial))
         return;
-    struct source *source = &transfer->sources[trial->study];
+    struct source *source = &guidance->sources[trial->study];
     ARRAY_PUSH(source->rows, row);
-    transfer->families.items[source->family].results++;
+    guidance->families.items[source->family].results++;
 }
 
 /* Other tuners name problems their own way, so a file's results go by their parameters. */
@@ -115,7 +115,7 @@ static bool shares_parameters(struct config config, const struct study *study)
     return 2 * shared > tunable;
 }
 
-bool transfer_fits(const struct run *archive, const struct study *study)
+bool guidance_fits(const struct run *archive, const struct study *study)
 {
     uint32_t last_seen = UINT32_MAX;
     for (size_t row = 0; row < archive->trials.count; row++) {
@@ -177,10 +177,10 @@ static struct history history_of(struct arena *arena, const struct source *sourc
     return (struct history){source->rows.count, items};
 }
 
-void transfer_refresh(struct transfer *transfer, struct study *study)
+void guidance_refresh(struct guidance *guidance, struct study *study)
 {
-    struct source *own = &transfer->sources[study->row];
-    const struct family *family = &transfer->families.items[own->family];
+    struct source *own = &guidance->sources[study->row];
+    const struct family *family = &guidance->families.items[own->family];
     size_t elsewhere = family->results - own->rows.count;
     if (!strategy_uses_history(study->strategy) ||
         (own->briefed && elsewhere < 2 * own->heard + 2 * (size_t)FEWEST_RESULTS))
@@ -192,8 +192,8 @@ void transfer_refresh(struct transfer *transfer, struct study *study)
     for (size_t i = 0; i < family->members.count; i++)
         if (family->members.items[i] != own)
             consider(&choice, family->members.items[i], study, FEWEST_RESULTS);
-    for (size_t i = transfer->own_count; i < transfer->count; i++)
-        consider(&choice, &transfer->sources[i], study, 1);
+    for (size_t i = guidance->own_count; i < guidance->count; i++)
+        consider(&choice, &guidance->sources[i], study, 1);
     struct arena arena = {0};
     struct history histories[MOST_SOURCES];
     for (size_t i = 0; i < choice.count; i++)

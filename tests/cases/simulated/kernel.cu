@@ -1,0 +1,4 @@
+__global__ void one(float *y)
+{
+    *y = 1;
+}

@@ -1,0 +1,63 @@
+"""The real coordinator against simulated workers. Times here are virtual."""
+
+import json
+
+import pytest
+from support import BUILD, CASES, RUN, Job, distinct_work
+
+
+def simulate(lode, status=0, **settings):
+    program = BUILD / "tests" / "coordinator_simulate"
+    words = [f"{name}={value}" for name, value in settings.items()]
+    command = [program, CASES / "simulated" / "problem.json", RUN, *words]
+    job = Job(command, lode.folder, lode.environment).finish(status)
+    return json.loads(job.stdout) | {"log": job.stderr}
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+@pytest.mark.parametrize("builders", [0, 300])
+def test_delays_losses_duplicates_and_deaths_cost_no_trial(lode, seed, builders):
+    chaos = {"delay_s": 0.2, "loss": 0.02, "duplication": 0.05, "deaths": 50, "stragglers": 5}
+    simulate(lode, workers=1000, builders=builders, compile_s=0.5, trials=4000, seed=seed, **chaos)
+    searched = lode.searched()
+    assert len(distinct_work(searched)) == len(searched) == 4000
+    best = lode.best()
+    assert best["confirmed"]
+    assert best["config"] == {"A": 0, "B": 0, "C": 3, "D": 3, "E": 3, "F": 3}
+
+
+def test_an_adaptive_search_spends_its_budget_amid_the_same_chaos(lode):
+    simulate(lode, workers=80, trials=300, adaptive=1, loss=0.02, duplication=0.05, deaths=9)
+    assert len(distinct_work(lode.searched())) == len(lode.searched()) == 300
+
+
+def test_stragglers_hold_nothing_up(lode):
+    # Each would need 200 s for the two tasks that it holds; the work itself takes 21 s.
+    assert simulate(lode, workers=100, trials=2000, stragglers=5)["seconds"] < 40
+
+
+def test_a_slow_card_is_named_and_set_aside(lode):
+    log = simulate(lode, workers=8, trials=1200, slow_cards=1)["log"]
+    assert "GPU-1, of rank 1 on node, is slow" in log
+    best = lode.best()
+    assert [(card["uuid"], card["slowdown"]) for card in best["slow_devices"]] == [
+        ("GPU-1", pytest.approx(1.5))
+    ]
+    assert "GPU-1" in lode("best", RUN).stdout
+    trials = lode.trials()
+    assert all(trial["pooled"] == (trial["rank"] != 1) for trial in trials)
+    assert {trial["phase"] for trial in trials if trial["rank"] == 1} == {"search"}
+    assert sum(trial["rank"] == 1 for trial in trials) < 20
+
+
+def test_ranks_without_a_gpu_compile_for_one_that_has(lode):
+    result = simulate(lode, workers=1, builders=30, compile_s=3, run_s=0.01, trials=900)
+    assert result["built_elsewhere"] > 800
+    assert result["seconds"] < 900 * 3 / 25
+    assert {trial["rank"] for trial in lode.trials()} == {1}
+
+
+def test_a_job_whose_workers_are_all_lost_can_be_resumed(lode):
+    assert "no worker is left" in simulate(lode, 75, workers=5, deaths=5, trials=200)["log"]
+    simulate(lode, workers=5, trials=200)
+    assert len(distinct_work(lode.searched())) == len(lode.searched()) == 200
