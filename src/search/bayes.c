@@ -2,67 +2,67 @@
  * expected improvement under a Gaussian process. */
 #include "search/candidates.h"
 
-struct adviser {
-    struct surrogate model;
-    struct pool pool;
-    struct supply supply;
-};
+enum { OPENING_TRIALS = 10, OPENING_DRAWS = 3, PORTFOLIO_PICKS = 3, SCOUTING_TRIALS = 40 };
 
 struct bayes {
     struct terrain terrain;
     struct features features;
     struct transfer transfer;
-    struct adviser cold, warm; /* without and with the sources */
-    size_t portfolio_picks, turns;
+    struct surrogate model;
+    struct pool pool;
+    struct supply supply;
+    uint32_t *candidate;
+    size_t portfolio_picks, scouts;
 };
 
 static void *create(const struct strategy_setup *setup, const struct ledger *ledger)
 {
     struct bayes *bayes = memory_new(1, sizeof *bayes);
     bayes->terrain = terrain_create(setup, ledger);
+    bayes->candidate = terrain_new_point(&bayes->terrain);
     features_create(&bayes->features, &bayes->terrain);
     bayes->transfer.terrain = &bayes->terrain;
     bayes->transfer.features = &bayes->features;
-    surrogate_init(&bayes->cold.model, &bayes->terrain, &bayes->features, NULL);
-    surrogate_init(&bayes->warm.model, &bayes->terrain, &bayes->features, &bayes->transfer);
-    bayes->cold.pool.model = &bayes->cold.model;
-    bayes->warm.pool.model = &bayes->warm.model;
+    surrogate_init(&bayes->model, &bayes->transfer);
+    bayes->pool.model = &bayes->model;
     return bayes;
 }
 
-static bool advise(struct adviser *adviser, uint32_t *point)
-{
-    surrogate_update(&adviser->model);
-    candidates_supply(&adviser->supply, &adviser->pool);
-    return pool_choose(&adviser->pool, point);
-}
-
-/* The best of a few random points, by the prior mean and by distance from the known ones. */
-static bool open_with(struct bayes *bayes, uint32_t *point)
+/* The best of a few random points, by the prior mean. */
+static bool draw_opening(struct bayes *bayes, uint32_t *point)
 {
     struct terrain *terrain = &bayes->terrain;
-    struct surrogate *model = &bayes->cold.model;
-    surrogate_update(model);
-    float best = -INFINITY;
-    for (size_t i = 0; i < 1; i++) {
-        if (!space_sample(terrain->space, &terrain->random, terrain->spare) ||
-            ledger_knows(terrain->ledger, terrain->spare))
+    float best = -INFINITY, features[MOST_FEATURES];
+    for (size_t i = 0; i < OPENING_DRAWS; i++) {
+        if (!space_sample(terrain->space, &terrain->random, bayes->candidate) ||
+            ledger_knows(terrain->ledger, bayes->candidate))
             continue;
-        float features[MOST_FEATURES], nearest = 0;
-        float worth = surrogate_describe(model, terrain->spare, features);
-        for (size_t row = 0; row < model->gp.count; row += LANES) {
-            struct lanes near = gp_nearness(&model->prior, features,
-                                            &model->gp.blocks[row / LANES * model->prior.features]);
-            for (size_t lane = 0; lane < LANES && row + lane < model->gp.count; lane++)
-                nearest = fmaxf(nearest, near.at[lane]);
-        }
-        worth -= 1.0F * nearest;
-        if (worth > best) {
-            best = worth;
-            terrain_copy(terrain, point, terrain->spare);
+        float expected = surrogate_describe(&bayes->model, bayes->candidate, features);
+        if (expected > best) {
+            best = expected;
+            terrain_copy(terrain, point, bayes->candidate);
         }
     }
     return best > -INFINITY;
+}
+
+/* The least familiar of the next source's fastest points. Where the sources agree on a winner and
+ * are wrong, the true one often lies near a runner-up of another kind. */
+static bool scout(struct bayes *bayes, uint32_t *point)
+{
+    const struct sources *sources = &bayes->transfer.sources;
+    const struct source *source = &sources->items[bayes->scouts++ % sources->count];
+    float least = INFINITY;
+    for (size_t rank = 0; rank < SOURCE_RANKS; rank++) {
+        if (!source_leader(source, &bayes->terrain, rank, bayes->candidate))
+            continue;
+        float familiarity = surrogate_familiarity(&bayes->model, bayes->candidate);
+        if (familiarity < least) {
+            least = familiarity;
+            terrain_copy(&bayes->terrain, point, bayes->candidate);
+        }
+    }
+    return least < INFINITY;
 }
 
 static bool ask(void *state, uint32_t *point)
@@ -70,34 +70,36 @@ static bool ask(void *state, uint32_t *point)
     struct bayes *bayes = state;
     const struct ledger *ledger = bayes->terrain.ledger;
     size_t known = ledger->entries.count;
-    if (bayes->transfer.sources.count == 0)
-        return known < 10 || ledger->results < 2 ? open_with(bayes, point)
-                                                 : advise(&bayes->cold, point);
-    if (bayes->portfolio_picks < 3 && known <= MOST_ROWS) {
+    bool warm = bayes->transfer.sources.count > 0;
+    if (!warm && (known < OPENING_TRIALS || ledger->results < 2))
+        return draw_opening(bayes, point);
+    if (warm && bayes->portfolio_picks < PORTFOLIO_PICKS && known <= MOST_ROWS) {
         bayes->portfolio_picks++;
         if (transfer_portfolio(&bayes->transfer, point))
             return true;
     }
-    bool cold = known >= 1000 && bayes->turns++ % (size_t)2 < 1;
-    if (cold && bayes->turns < 1)
-        return open_with(bayes, point);
-    return advise(cold ? &bayes->cold : &bayes->warm, point);
+    surrogate_update(&bayes->model);
+    if (warm && known > TRUSTING_TRIALS && known < SCOUTING_TRIALS && known % 2 == 0 &&
+        scout(bayes, point))
+        return true;
+    candidates_supply(&bayes->supply, &bayes->pool);
+    return pool_choose(&bayes->pool, point);
 }
 
 static void warm_start(void *state, const struct history *sources, size_t count)
 {
     struct bayes *bayes = state;
+    size_t before = bayes->transfer.sources.count;
     transfer_replace(&bayes->transfer, sources, count);
-    surrogate_adopt_sources(&bayes->warm.model);
+    if (before > 0 || bayes->transfer.sources.count > 0)
+        surrogate_adopt_sources(&bayes->model);
 }
 
 static void destroy(void *state)
 {
     struct bayes *bayes = state;
-    pool_free(&bayes->cold.pool);
-    pool_free(&bayes->warm.pool);
-    surrogate_free(&bayes->cold.model);
-    surrogate_free(&bayes->warm.model);
+    pool_free(&bayes->pool);
+    surrogate_free(&bayes->model);
     transfer_free(&bayes->transfer);
     terrain_free(&bayes->terrain);
     free(bayes);

@@ -3,7 +3,8 @@
 enum {
     VISITED_LEADERS = 4,
     NEIGHBOURS_PER_AXIS = 16,
-    SOURCE_RANKS = 48,
+    OFFSPRING = 96,
+    PARENTS = 32,
     /* Sampling an uncounted space can be a thousand times slower. */
     FIRST_SAMPLES = 1024,
     SAMPLES = 48,
@@ -56,7 +57,7 @@ static void visit_leader(struct supply *supply, struct pool *pool, uint32_t *poi
 static const uint32_t *some_leader(struct terrain *terrain)
 {
     const struct ledger *ledger = terrain->ledger;
-    double span = fmin(32, (double)ledger->leader_count) + 1;
+    double span = fmin(PARENTS, (double)ledger->leader_count) + 1;
     size_t rank = (size_t)pow(span, random_uniform(&terrain->random)) - 1;
     return ledger_point(ledger, ledger->leaders[rank < ledger->leader_count ? rank : 0]);
 }
@@ -66,7 +67,7 @@ static void offer_offspring(struct pool *pool, uint32_t *point)
     struct terrain *terrain = pool->model->terrain;
     const struct ledger *ledger = terrain->ledger;
     struct random *random = &terrain->random;
-    for (size_t n = 0; ledger->leader_count > 0 && n < 96; n++) {
+    for (size_t n = 0; ledger->leader_count > 0 && n < OFFSPRING; n++) {
         /* The latest choice had the best score, so its neighbours may have a better one. */
         const uint32_t *mother =
             n % 4 == 0 ? ledger_point(ledger, ledger->entries.count - 1) : some_leader(terrain);
@@ -84,7 +85,7 @@ static void offer_offspring(struct pool *pool, uint32_t *point)
 static void offer_sources(struct supply *supply, struct pool *pool, uint32_t *point)
 {
     const struct surrogate *model = pool->model;
-    if (!model->transfer || supply->outlook == model->outlook)
+    if (supply->outlook == model->outlook)
         return;
     supply->outlook = model->outlook;
     const struct sources *sources = &model->transfer->sources;

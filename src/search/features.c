@@ -4,10 +4,12 @@
 
 /* Up to MOST_LABELS values have a feature each. More share HASH_BITS random ones. */
 enum { MOST_LABELS = 8, HASH_BITS = 6 };
+/* The decay is shared among the parameters. The lead is in standard deviations of the targets. */
+static const float total_decay = 1.5F, prior_noise = 0.01F, power_of_two_lead = 0.5F;
 
 /* Scales the table to a range of one around zero. One that is constant is dropped. */
 static void add_feature(struct features *features, const struct terrain *terrain, size_t parameter,
-                        float *table, float decay, float slope, float trend)
+                        float *table, float decay, float trend)
 {
     uint32_t count = terrain->axes[parameter].count;
     float low = INFINITY, high = -INFINITY;
@@ -22,7 +24,6 @@ static void add_feature(struct features *features, const struct terrain *terrain
         table[i] = (table[i] - low) / (high - low) - 0.5F;
     features->prior.features++;
     features->prior.decay[index] = decay;
-    features->prior.slope[index] = slope;
     features->trend[index] = trend;
     features->parameter[index] = parameter;
     features->table[index] = table;
@@ -45,7 +46,7 @@ static void add_magnitude(struct features *features, struct terrain *terrain, si
     for (uint32_t i = 0; i < axis->count; i++)
         table[i] = logarithmic ? (float)(log2(value_number(values[i])) - log2(least))
                                : (float)axis->place[i];
-    add_feature(features, terrain, parameter, table, decay, 0.0F, 0);
+    add_feature(features, terrain, parameter, table, decay, 0);
 }
 
 /* Hardware comes in powers of two, so 64 is often more like 128 than like 80, and faster. */
@@ -66,8 +67,8 @@ static void add_alignment(struct features *features, struct terrain *terrain, si
     }
     if (!mixed)
         return;
-    add_feature(features, terrain, parameter, power, 0.5F * unit, 0.0F, 0.0F);
-    add_feature(features, terrain, parameter, zeros, 0.5F * unit, 0, 0);
+    add_feature(features, terrain, parameter, power, unit / 2, power_of_two_lead);
+    add_feature(features, terrain, parameter, zeros, unit / 2, 0);
 }
 
 /* Any two values end up about `distance` apart. */
@@ -82,20 +83,20 @@ static void add_labels(struct features *features, struct terrain *terrain, size_
             table[i] = hashed ? (float)(random_mix(axis->place[i] + 1) >> label & 1)
                               : (float)(axis->place[i] == label);
         add_feature(features, terrain, parameter, table, distance / (hashed ? HASH_BITS / 2.0F : 2),
-                    0, 0);
+                    0);
     }
 }
 
 void features_create(struct features *features, struct terrain *terrain)
 {
-    *features = (struct features){.prior.noise = 0.004F};
-    float unit = 2.0F / fmaxf(1, (float)terrain->varying_count);
+    *features = (struct features){.prior.noise = prior_noise};
+    float unit = total_decay / fmaxf(1, (float)terrain->varying_count);
     /* The essential features come first, in case there is no room for all. */
     for (size_t i = 0; i < terrain->varying_count; i++) {
         size_t parameter = terrain->varying[i];
         const struct axis *axis = &terrain->axes[parameter];
         if (axis->count == 2)
-            add_magnitude(features, terrain, parameter, 0.5F * unit);
+            add_magnitude(features, terrain, parameter, unit / 2);
         else if (axis->ordered)
             add_magnitude(features, terrain, parameter, unit);
         else
@@ -107,8 +108,8 @@ void features_create(struct features *features, struct terrain *terrain)
         if (axis->count == 2 || !axis->ordered)
             continue;
         add_alignment(features, terrain, parameter, unit);
-        if (0.1F > 0 && axis->count <= 8)
-            add_labels(features, terrain, parameter, 0.1F * unit);
+        if (axis->count <= MOST_LABELS)
+            add_labels(features, terrain, parameter, unit / 10);
     }
 }
 

@@ -82,6 +82,45 @@ VECTORISED void gp_whiten(const struct gp *gp, size_t first, struct column *colu
     }
 }
 
+VECTORISED static void remove_component(struct column *column, const struct column *unit,
+                                        size_t first, size_t count)
+{
+    size_t start = first - first % DOT_LANES;
+    float along = lanes_dot(column->at + start, unit->at + start, count - start);
+    for (size_t i = first; i < count; i++)
+        column->at[i] -= along * unit->at[i];
+}
+
+/* That is the choice with the shortest result, so this removes the directions in which the unknown
+ * values could move it. */
+struct column gp_whiten_known(const struct gp *gp, struct column values)
+{
+    size_t unknown[MOST_ROWS], count = 0;
+    for (size_t row = gp->count; row-- > 0;) {
+        if (isnan(values.at[row])) {
+            values.at[row] = 0;
+            unknown[count++] = row;
+        }
+    }
+    if (count == gp->count)
+        return values;
+    gp_whiten(gp, 0, &values);
+    struct column *units = memory_new(count, sizeof *units);
+    for (size_t i = 0; i < count; i++) {
+        struct column *unit = &units[i];
+        unit->at[unknown[i]] = 1;
+        gp_whiten(gp, unknown[i], unit);
+        for (size_t j = 0; j < i; j++)
+            remove_component(unit, &units[j], unknown[j], gp->count);
+        float length = sqrtf(lanes_dot(unit->at, unit->at, gp->count));
+        for (size_t row = unknown[i]; row < gp->count; row++)
+            unit->at[row] /= length;
+        remove_component(&values, unit, unknown[i], gp->count);
+    }
+    free(units);
+    return values;
+}
+
 void gp_weigh(const struct gp *gp, struct column *column)
 {
     for (size_t i = gp->count; i-- > 0;) {

@@ -37,6 +37,8 @@ void gp_features(const struct gp *gp, size_t row, float *features);
 
 /* Multiplies by the inverse of L. The rows before `first` must be zero. */
 void gp_whiten(const struct gp *gp, size_t first, struct column *column);
+/* Whitens values of which some are NaN, as if those were what the others predict. */
+struct column gp_whiten_known(const struct gp *gp, struct column values);
 /* Multiplies by the inverse of L's transpose, which turns whitened targets into weights. */
 void gp_weigh(const struct gp *gp, struct column *column);
 /* The posterior mean at a point. */

@@ -3,16 +3,12 @@
 #include "base/memory.h"
 
 /* A step's effort is the number of pairs of points. */
-enum { EFFORT_PER_ADVANCE = 16000 };
-#define STEPS 12
-#define rate 0.25F
-#define prior_precision 1.0F
-static const float least_noise = 1e-3F;
+enum { STEPS = 12, EFFORT_PER_ADVANCE = 16000 };
+static const float rate = 0.25F, prior_precision = 2, least_noise = 1e-3F;
 
-void fit_begin(struct fit *fit, const struct covariance *prior, const struct covariance *start)
+void fit_begin(struct fit *fit, const struct covariance *prior)
 {
-    fit->prior = *prior;
-    fit->current = *start;
+    fit->prior = fit->current = *prior;
     fit->count = fit->steps_taken = 0;
     fit->steps_left = STEPS;
     free(fit->features);

@@ -16,8 +16,8 @@ struct fit {
     struct gp gp;
 };
 
-/* Starts from `start`, with no points. */
-void fit_begin(struct fit *fit, const struct covariance *prior, const struct covariance *start);
+/* Starts from the prior, with no points. */
+void fit_begin(struct fit *fit, const struct covariance *prior);
 /* At most FIT_ROWS, before the first step. */
 void fit_add(struct fit *fit, const float *features, float target);
 /* Takes about a millisecond's worth of steps. True if that finished it; `current` is the result. */

@@ -9,7 +9,7 @@ size_t ledger_enter(struct ledger *ledger, const uint32_t *point, bool *added)
         map_entry(&ledger->index, point, ledger->dimensions * sizeof *point, added);
     if (*added) {
         slot->value = ledger->entries.count;
-        ARRAY_PUSH(ledger->entries, (struct entry){.time_ms = NAN, .cost_s = NAN});
+        ARRAY_PUSH(ledger->entries, (struct entry){.time_ms = NAN});
         for (size_t i = 0; i < ledger->dimensions; i++)
             ARRAY_PUSH(ledger->points, point[i]);
     }
@@ -36,9 +36,6 @@ void ledger_settle(struct ledger *ledger, size_t entry, const struct outcome *ou
     if (outcome->status == STATUS_INFRASTRUCTURE)
         return;
     ledger->results++;
-    /* A cached binary says nothing of what its neighbours would cost. */
-    if (outcome->compile_s > 0)
-        settled->cost_s = outcome->compile_s + (outcome->run_s > 0 ? outcome->run_s : 0);
     settled->time_ms = INFINITY;
     if (outcome->status == STATUS_OK && isfinite(outcome->time_ms)) {
         settled->time_ms = fmax(outcome->time_ms, least_time_ms);

@@ -11,7 +11,6 @@ enum { LEDGER_LEADERS = 128 };
 struct entry {
     bool told;
     double time_ms; /* infinite for a failure; NaN while pending, or if the result says nothing */
-    double cost_s;  /* to compile and run it; NaN if unknown */
 };
 
 /* Starts as all zeros but for `dimensions`. */

@@ -2,8 +2,10 @@
 
 #include <string.h>
 
-/* Effort is counted in operations on a block's lanes, of which a million take about 3 ms. */
+/* Effort is counted in operations on a block's lanes. */
 enum { EFFORT_PER_CHOICE = 600000, EFFORT_PER_ROW = 24, EFFORT_PER_PREDICTION = 256 };
+/* A block that lacks no more rows than this is always brought up to date. */
+enum { CHEAP_ROWS = 2 };
 
 struct block {
     size_t index, count;
@@ -45,7 +47,6 @@ static struct block *begin_block(struct pool *pool)
     }
     block->count = block->outlook = 0;
     block->promise = INFINITY;
-    pool->arrivals++;
     return block;
 }
 
@@ -77,7 +78,7 @@ bool pool_offer(struct pool *pool, const uint32_t *point)
 static size_t describe_block(const struct pool *pool, struct block *block)
 {
     const struct surrogate *model = pool->model;
-    size_t before = model->transfer ? model->transfer->predictions : 0;
+    size_t before = model->transfer->predictions;
     for (size_t lane = 0; lane < block->count; lane++) {
         float features[MOST_FEATURES];
         block->expected.at[lane] = surrogate_describe(model, point_in(pool, block, lane), features);
@@ -86,7 +87,7 @@ static size_t describe_block(const struct pool *pool, struct block *block)
     }
     block->outlook = model->outlook;
     block->generation = 0;
-    size_t predictions = model->transfer ? model->transfer->predictions - before : 0;
+    size_t predictions = model->transfer->predictions - before;
     return LANES * model->prior.features + EFFORT_PER_PREDICTION * predictions;
 }
 
@@ -138,18 +139,7 @@ static struct lanes score_lanes(const struct surrogate *model, const struct bloc
         float variance = model->scale * block->variance.at[i];
         deviation.at[i] = sqrtf(variance > 1e-8F ? variance : 1e-8F);
     }
-    struct lanes scores = expected_improvement(lead, deviation);
-    if (0.0F > 0) {
-        struct lanes cost = gp_combine(block->rows, model->whitened_cost.at, block->row_count);
-        for (size_t i = 0; i < LANES; i++)
-            scores.at[i] *= expf(-0.0F * cost.at[i]);
-    }
-    if (0.0F > 0) {
-        struct lanes c = gp_combine(block->rows, model->whitened_fail.at, block->row_count);
-        for (size_t i = 0; i < LANES; i++)
-            scores.at[i] *= fminf(1, fmaxf(0.02F, 1 - 0.0F * c.at[i]));
-    }
-    return scores;
+    return expected_improvement(lead, deviation);
 }
 
 /* A block with no open lane has a negative promise. */
@@ -177,7 +167,6 @@ bool pool_choose(struct pool *pool, uint32_t *point)
 {
     const struct surrogate *model = pool->model;
     pool->filling = NULL;
-    pool->arrivals = 0;
     /* After a refit, the most promising blocks are remade first, and the rest in later asks. */
     struct block *scored[POOL_BLOCKS];
     for (size_t i = 0; i < pool->count; i++)
@@ -187,7 +176,7 @@ bool pool_choose(struct pool *pool, uint32_t *point)
     for (size_t i = 0; i < pool->count && scored[i]->promise >= 0; i++) {
         struct block *block = scored[i];
         bool current = block->outlook == model->outlook && block->generation == model->generation &&
-                       block->row_count + 4 >= model->gp.count;
+                       block->row_count + CHEAP_ROWS >= model->gp.count;
         if (!current && effort >= EFFORT_PER_CHOICE)
             continue;
         size_t spent = update_block(pool, block);

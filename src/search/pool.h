@@ -13,7 +13,6 @@ struct pool {
     size_t count;
     struct block *blocks[POOL_BLOCKS];
     struct block *filling;      /* takes offers; NULL if the next needs another */
-    size_t arrivals;            /* blocks begun since the last choice */
     uint16_t slots[POOL_SLOTS]; /* by a point's hash, where in the blocks it may be */
 };
 

@@ -1,7 +1,7 @@
 #include "search/transfer.h"
 
 /* A source's model holds its fastest points and an even spread of the rest. */
-enum { MODEL_ROWS = 160, MODEL_LEADERS = 48, PORTFOLIO_RANKS = 48 };
+enum { MODEL_ROWS = 160, MODEL_LEADERS = 48 };
 static const float least_fraction = 0.01F;
 
 void transfer_replace(struct transfer *transfer, const struct history *histories, size_t count)
@@ -103,7 +103,7 @@ bool transfer_portfolio(struct transfer *transfer, uint32_t *point)
 
     bool found = false;
     uint32_t *candidate = memory_new(terrain->dimensions, sizeof *candidate);
-    for (size_t rank = 0; rank < PORTFOLIO_RANKS; rank++) {
+    for (size_t rank = 0; rank < SOURCE_RANKS; rank++) {
         for (size_t i = 0; i < transfer->sources.count; i++) {
             if (!source_leader(&transfer->sources.items[i], terrain, rank, candidate))
                 continue;

@@ -5,9 +5,11 @@
 #include "search/features.h"
 #include "search/history.h"
 
+/* How many of each source's fastest points are worth trying for that reason alone. */
+enum { SOURCE_RANKS = 48 };
+
 struct source_model {
     bool built; /* on the first point that the source did not measure */
-    float mean;
     struct gp gp;
     struct column weights;
 };

@@ -1,0 +1,53 @@
+#include "search/scores.h"
+
+#include "base/stats.h"
+
+/* A failure is slow but not the slowest, since the fastest points often lie just inside a limit. */
+static const double failure_quantile = 0.75;
+
+/* Tukey's lambda distribution, whose quantiles are close to the normal's. */
+static double normal_quantile(double probability)
+{
+    return 4.91 * (pow(probability, 0.14) - pow(1 - probability, 0.14));
+}
+
+static size_t count_below(const double *sorted, size_t count, double limit)
+{
+    size_t low = 0;
+    while (low < count) {
+        size_t middle = (low + count) / 2;
+        if (sorted[middle] < limit)
+            low = middle + 1;
+        else
+            count = middle;
+    }
+    return low;
+}
+
+struct column scores_of(const double *times_ms, size_t count)
+{
+    double sorted[MOST_ROWS], failure_ms = 1;
+    size_t results = 0;
+    for (size_t i = 0; i < count; i++)
+        if (isfinite(times_ms[i]))
+            sorted[results++] = times_ms[i];
+    stats_sort(sorted, results);
+    if (results > 0)
+        failure_ms = nextafter(sorted[(size_t)(failure_quantile * (double)results)], INFINITY);
+    for (size_t i = 0; i < count; i++)
+        if (isinf(times_ms[i]))
+            sorted[results++] = failure_ms;
+    stats_sort(sorted, results);
+
+    struct column scores = {{0}};
+    for (size_t i = 0; i < count; i++) {
+        double time_ms = isinf(times_ms[i]) ? failure_ms : times_ms[i];
+        size_t faster = count_below(sorted, results, time_ms);
+        size_t no_slower = count_below(sorted, results, nextafter(time_ms, INFINITY));
+        scores.at[i] =
+            isnan(time_ms)
+                ? NAN
+                : (float)-normal_quantile((double)(faster + no_slower) / 2 / (double)results);
+    }
+    return scores;
+}

@@ -1,0 +1,8 @@
+/* Turns times into targets for a model. Only their ranks count, so outliers do no harm. */
+#pragma once
+
+#include "search/gp.h"
+
+/* Normal scores, higher for faster, of at most MOST_ROWS times. An infinite time is a failure, and
+ * NaN stays NaN. */
+struct column scores_of(const double *times_ms, size_t count);
