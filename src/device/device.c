@@ -12,6 +12,9 @@ struct backend_classes backend_classes(enum backend backend)
 #ifdef LODE_HAS_OPENCL
         [BACKEND_OPENCL] = {&opencl_device, &opencl_compiler},
 #endif
+#ifdef LODE_HAS_VULKAN
+        [BACKEND_VULKAN] = {&vulkan_device, &glslang_compiler},
+#endif
     };
     return classes[backend];
 }

@@ -31,6 +31,7 @@ struct memory {
         char *host;
         uint64_t address;
         struct _cl_mem *whole;
+        struct vulkan_buffer *buffer;
     };
     struct _cl_mem *inner;
 };
@@ -110,6 +111,8 @@ struct backend_classes backend_classes(enum backend backend);
 
 extern const struct device_class cpu_device, gpu_device, hip_device, opencl_device;
 extern const struct compiler_class cc_compiler, rtc_compiler, opencl_compiler;
+extern const struct device_class vulkan_device;
+extern const struct compiler_class glslang_compiler;
 
 static inline bool device_failed(const struct device *device)
 {

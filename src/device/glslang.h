@@ -1,0 +1,10 @@
+/* HLSL is compiled by Khronos's glslang, as a program. */
+#pragma once
+
+#include "base/error.h"
+
+/* Wave intrinsics need no less. */
+#define GLSLANG_TARGET "vulkan1.1"
+
+/* As in "glslang 12.0.0", interned; NULL if there is none that works. */
+const char *glslang_identify(struct error *error);
