@@ -69,7 +69,7 @@ static struct item take_item(struct reader *in)
     else if (tag >= 0xc7 && tag <= 0xc9) /* an extension */
         take(in, take_big_endian(in, 1U << (tag - 0xc7)) + 1);
     else if (tag == 0xca || tag == 0xcb) /* real */
-        take(in, 4U << (tag - 0xca));
+        take(in, tag == 0xca ? 4 : 8);
     else if (tag >= 0xd0 && tag <= 0xd3) /* signed */
         take(in, 1U << (tag - 0xd0));
     else if (tag >= 0xd4 && tag <= 0xd8) /* an extension of fixed size */

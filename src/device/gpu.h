@@ -6,6 +6,7 @@
 #include "device/gpu_api.h"
 
 struct gpu_driver {
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration */
 #define X(name, cuda, hip, parameters) gpu_result(*name) parameters;
     GPU_FUNCTIONS(X)
 #undef X

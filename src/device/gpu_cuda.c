@@ -9,6 +9,7 @@ enum {
 };
 
 static struct {
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration */
 #define X(name, symbol, optional, result, parameters) result(*name) parameters;
     CUDA_FUNCTIONS(X)
 #undef X

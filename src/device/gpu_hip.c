@@ -7,6 +7,7 @@
 #include "device/rocm.h"
 
 static struct {
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration */
 #define X(name, symbol, optional, result, parameters) result(*name) parameters;
     HIP_FUNCTIONS(X)
 #undef X

@@ -59,6 +59,17 @@ static const char bfloat16_for_hip[] =
     "#define __float22bfloat162_rn __lode_narrow\n"
     "#define __floats2bfloat162_rn __lode_pair\n";
 
+/* hipcc has these, but neither run-time compiler does. */
+#define HIP_INDICES                                                                                \
+    "#ifndef hipThreadIdx_x\n"                                                                     \
+    "#define hipThreadIdx_x threadIdx.x\n#define hipBlockIdx_x blockIdx.x\n"                       \
+    "#define hipThreadIdx_y threadIdx.y\n#define hipBlockIdx_y blockIdx.y\n"                       \
+    "#define hipThreadIdx_z threadIdx.z\n#define hipBlockIdx_z blockIdx.z\n"                       \
+    "#define hipBlockDim_x blockDim.x\n#define hipGridDim_x gridDim.x\n"                           \
+    "#define hipBlockDim_y blockDim.y\n#define hipGridDim_y gridDim.y\n"                           \
+    "#define hipBlockDim_z blockDim.z\n#define hipGridDim_z gridDim.z\n"                           \
+    "#endif\n"
+
 /* What the empty ones would declare is built in. */
 const struct rtc_header hiprtc_headers[] = {
     {"cuda_runtime_api.h", ""},
@@ -66,7 +77,7 @@ const struct rtc_header hiprtc_headers[] = {
     {"vector_types.h", ""},
     {"cuda_fp16.h", ""},
     {"cuda_bf16.h", bfloat16_for_hip},
-    {"hip/hip_runtime.h", ""},
+    {"hip/hip_runtime.h", "#include <math.h>\n#include <stdint.h>\n" HIP_INDICES},
     {"hip/hip_fp16.h", ""},
     {"hip/hip_bf16.h", "#include <cuda_bf16.h>\n"},
     {NULL, NULL},
@@ -75,13 +86,7 @@ const struct rtc_header hiprtc_headers[] = {
 static const char hip_for_cuda[] =
     "#pragma once\n"
     "#ifndef __HIP_PLATFORM_NVIDIA__\n#define __HIP_PLATFORM_NVIDIA__ 1\n#endif\n"
-    "#include <math.h>\n#include <stdint.h>\n"
-    "#define hipThreadIdx_x threadIdx.x\n#define hipBlockIdx_x blockIdx.x\n"
-    "#define hipThreadIdx_y threadIdx.y\n#define hipBlockIdx_y blockIdx.y\n"
-    "#define hipThreadIdx_z threadIdx.z\n#define hipBlockIdx_z blockIdx.z\n"
-    "#define hipBlockDim_x blockDim.x\n#define hipGridDim_x gridDim.x\n"
-    "#define hipBlockDim_y blockDim.y\n#define hipGridDim_y gridDim.y\n"
-    "#define hipBlockDim_z blockDim.z\n#define hipGridDim_z gridDim.z\n"
+    "#include <math.h>\n#include <stdint.h>\n" HIP_INDICES
     "#define HIP_DYNAMIC_SHARED(type, name) extern __shared__ type name[];\n"
     "#define __shfl(...) __shfl_sync(~0u, __VA_ARGS__)\n"
     "#define __shfl_up(...) __shfl_up_sync(~0u, __VA_ARGS__)\n"

@@ -6,6 +6,7 @@
 #include "model/child_protocol.h"
 
 struct rtc {
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration */
 #define X(name, nvrtc, hiprtc, result, parameters) result(*name) parameters;
     RTC_FUNCTIONS(X)
 #undef X
