@@ -8,6 +8,7 @@ import pytest
 
 SOURCES = Path(__file__).resolve().parents[2] / "src"
 CUDA = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")) / "include"
+ROCM = Path(os.environ.get("ROCM_PATH") or "/opt/rocm")
 
 CUDA_DRIVER = """
 #include <cuda.h>
@@ -22,13 +23,20 @@ typedef CUfunction gpu_function;
 typedef CUstream gpu_stream;
 typedef CUevent gpu_event;
 typedef CUuuid gpu_uuid;
+typedef const void *gpu_source;
 #include "device/gpu_api.h"
 _Static_assert(sizeof(CUresult) == 4 && sizeof(CUdeviceptr) == 8 && sizeof(CUuuid) == 16, "sizes");
-#define X(name, cuda, value) _Static_assert(cuda == value, #cuda);
+#define X(name, cuda, value, hip, hip_value) _Static_assert(cuda == value, #cuda);
 GPU_CONSTANTS(X)
 #undef X
-#define X(name, cuda, optional, parameters) gpu_result(*our_##name) parameters = cuda;
+#define X(name, cuda, value) _Static_assert(cuda == value, #cuda);
+CUDA_CONSTANTS(X)
+#undef X
+#define X(name, cuda, hip, parameters) gpu_result(*our_##name) parameters = cuda;
 GPU_FUNCTIONS(X)
+#undef X
+#define X(name, symbol, optional, result, parameters) result(*our_##name) parameters = symbol;
+CUDA_FUNCTIONS(X)
 """
 
 NVRTC = """
@@ -36,10 +44,68 @@ NVRTC = """
 #define RTC_VENDOR_TYPES
 typedef nvrtcProgram rtc_program;
 typedef nvrtcResult rtc_result;
+typedef const char *const *rtc_strings;
 #include "device/rtc_api.h"
 _Static_assert((int)RTC_OUT_OF_MEMORY == NVRTC_ERROR_OUT_OF_MEMORY, "memory");
 _Static_assert((int)RTC_BUILTIN_FAILURE == NVRTC_ERROR_BUILTIN_OPERATION_FAILURE, "builtin");
-#define X(name, vendor, result, parameters) result(*our_##name) parameters = vendor;
+#define X(name, nvrtc, hiprtc, result, parameters) result(*our_##name) parameters = nvrtc;
+RTC_FUNCTIONS(X)
+"""
+
+HIP_RUNTIME = """
+#include <hip/hip_runtime_api.h>
+#define GPU_VENDOR_TYPES
+typedef hipError_t gpu_result;
+typedef hipDeviceAttribute_t gpu_device_attribute;
+typedef hipDeviceptr_t gpu_address;
+typedef hipModule_t gpu_module;
+typedef hipFunction_t gpu_function;
+typedef hipStream_t gpu_stream;
+typedef hipEvent_t gpu_event;
+typedef hipUUID gpu_uuid;
+#if HIP_VERSION_MAJOR >= 7
+typedef const void *gpu_source;
+#else
+typedef void *gpu_source;
+#endif
+/* Each version's header declares its own layout only. */
+typedef hipDeviceProp_t hip_properties_5, hip_properties_6;
+#if HIP_VERSION_MAJOR >= 6
+#define LAYOUT struct hip_properties_6
+#else
+#define LAYOUT struct hip_properties_5
+#define hipGetDevicePropertiesR0600 hipGetDeviceProperties
+#endif
+#include "device/gpu_api.h"
+_Static_assert(sizeof(hipError_t) == 4 && sizeof(gpu_address) == 8 && sizeof(hipUUID) == 16, "");
+_Static_assert(sizeof(LAYOUT) == sizeof(hipDeviceProp_t), "size");
+_Static_assert(_Alignof(LAYOUT) == _Alignof(hipDeviceProp_t), "alignment");
+_Static_assert(offsetof(LAYOUT, architecture) == offsetof(hipDeviceProp_t, gcnArchName), "place");
+#define X(name, cuda, cuda_value, hip, value) _Static_assert((hip) == value, #hip);
+GPU_CONSTANTS(X)
+#undef X
+#define X(name, cuda, hip, parameters) gpu_result(*our_##name) parameters = hip;
+GPU_FUNCTIONS(X)
+#undef X
+#define X(name, symbol, optional, result, parameters) result(*our_##name) parameters = symbol;
+HIP_FUNCTIONS(X)
+"""
+
+HIPRTC = """
+#include <hip/hip_version.h>
+#include <hip/hiprtc.h>
+#define RTC_VENDOR_TYPES
+typedef hiprtcProgram rtc_program;
+typedef hiprtcResult rtc_result;
+#if HIP_VERSION_MAJOR >= 7
+typedef const char *const *rtc_strings;
+#else
+typedef const char **rtc_strings;
+#endif
+#include "device/rtc_api.h"
+_Static_assert((int)RTC_OUT_OF_MEMORY == HIPRTC_ERROR_OUT_OF_MEMORY, "memory");
+_Static_assert((int)RTC_BUILTIN_FAILURE == HIPRTC_ERROR_BUILTIN_OPERATION_FAILURE, "builtin");
+#define X(name, nvrtc, hiprtc, result, parameters) result(*our_##name) parameters = hiprtc;
 RTC_FUNCTIONS(X)
 """
 
@@ -56,3 +122,17 @@ def test_cuda_declarations_agree_with_the_toolkit(source):
     assert complaints(source, "-isystem", CUDA) == ""
     wrong = source.replace("(*our_##name) parameters", "(*our_##name)(float)")
     assert "incompatible" in complaints(wrong, "-isystem", CUDA)
+
+
+@pytest.mark.parametrize(
+    ("source", "header"),
+    [(HIP_RUNTIME, "hip_runtime_api.h"), (HIPRTC, "hiprtc.h")],
+    ids=["runtime", "hiprtc"],
+)
+def test_hip_declarations_agree_with_rocm(source, header):
+    if not (ROCM / "include" / "hip" / header).exists():
+        pytest.skip("needs HIP's headers: set ROCM_PATH, as .ci/rocm does")
+    options = ["-D__HIP_PLATFORM_AMD__", "-isystem", ROCM / "include"]
+    assert complaints(source, *options) == ""
+    wrong = source.replace("(*our_##name) parameters", "(*our_##name)(float)")
+    assert "incompatible" in complaints(wrong, *options)

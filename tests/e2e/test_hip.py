@@ -1,0 +1,165 @@
+"""HIP, as far as it goes without an AMD GPU: the real hipRTC, and each dialect on the other."""
+
+import json
+import re
+
+import pytest
+from support import KERNELS, ROOT, Lode, affine_problem, affine_source
+
+AMD = ["gfx90a", "gfx942"]
+# Of each baseline. SGEMM's is TILE_K * (TILE_M + TILE_N) floats.
+STATIC_SHARED_BYTES = {"sgemm": 16 * (32 + 32) * 4, "vector_add": 0}
+
+# Names that the vendors' own headers use too.
+AWKWARD = {"P": [0], "T": [16], "N": [2], "U": [1], "mask": [3], "width": [4], "f": [5]}
+
+CUDA_SOURCE = """
+#include <cassert>
+#include <cfloat>
+#include <cstdint>
+#include <math.h>
+#include <stdio.h>
+#include <cuda_runtime.h>
+#include <cuda_fp16.h>
+#include <cuda_bf16.h>
+#include "beside.h"
+
+__global__ void affine(int n, const float *x, float *y)
+{
+    __shared__ uint8_t marks[T];
+    assert(n > BESIDE);
+    marks[threadIdx.x % T] = (uint8_t)n;
+    __syncwarp();
+    float v = fminf(x[threadIdx.x], FLT_MAX) + marks[n % T];
+    v += __shfl_down_sync(0xffffffff, v, 1) + __shfl_up_sync(0xffffffff, v, 1, 16);
+    v += __shfl_xor_sync(0xffffffff, v, 2) + __shfl_sync(__activemask(), v, 0);
+    v += __ballot_sync(~0u, v > 0) + __any_sync(~0u, v > 1) + __all_sync(~0u, v < INFINITY);
+    half2 pair = __floats2half2_rn(v, v);
+    __nv_bfloat162 brains = __floats2bfloat162_rn(v, __low2float(__hfma2(pair, pair, pair)));
+    __nv_bfloat16 brain = brains.x * __float2bfloat16(v);
+    y[threadIdx.x] = __bfloat162float(brain) + __bfloat1622float2(brains).y;
+}
+"""
+
+HIP_SOURCE = """
+#include <hip/hip_runtime.h>
+#include <hip/hip_fp16.h>
+#include <hip/hip_bf16.h>
+#include "beside.h"
+
+__global__ void affine(int n, const float *x, float *y)
+{
+    HIP_DYNAMIC_SHARED(float, stage)
+    uint32_t i = hipBlockIdx_x * hipBlockDim_x + hipThreadIdx_x + hipGridDim_y;
+    float v = x[i] + stage[n + BESIDE];
+    for (int step = warpSize / 2; step; step /= 2)
+        v += __shfl_down(v, step) + __shfl_xor(v, step, 16) + __shfl_up(v, 1) + __shfl(v, 0);
+    v += __popcll(__ballot(v > 0)) + __any(v > 1) + __all(v > 2);
+    __hip_bfloat16 brain = __float2bfloat16(v);
+    y[i] = __half2float(__float2half(v)) + __bfloat162float(brain);
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def listing(tmp_path_factory, environment):
+    return Lode(tmp_path_factory.mktemp("listing"), environment)("devices").stdout
+
+
+@pytest.fixture
+def check(lode, listing):
+    """Runs `lode check --arch`, or skips the test for want of that compiler."""
+
+    def run(problem, architecture, status=0):
+        if architecture.startswith("gfx"):
+            found = re.search(r"hipRTC (\d+)", listing)
+            if not found or int(found[1]) < 6:
+                pytest.skip("needs hipRTC 6 or later: set ROCM_PATH, as .ci/rocm does")
+        elif "NVRTC" not in listing:
+            pytest.skip("needs NVRTC")
+        job = lode("check", problem, "--arch", architecture, "--json", status=status)
+        return job.stderr if status else json.loads(job.stdout)["checks"][-1]
+
+    return run
+
+
+@pytest.mark.parametrize("architecture", AMD)
+@pytest.mark.parametrize("kernel", sorted(p.parent.name for p in KERNELS.glob("*/cuda.json")))
+def test_bundled_kernels_compile_for_amd(check, kernel, architecture):
+    result = check(KERNELS / kernel / "cuda.json", architecture)
+    assert result["compiler"].startswith("hipRTC")
+    assert result["architecture"] == architecture
+    assert 2 <= result["registers"] <= 512
+    assert result["spilled_registers"] == 0
+    assert 0 <= result["shared_bytes"] <= 65536
+    if kernel in STATIC_SHARED_BYTES:
+        assert result["shared_bytes"] == STATIC_SHARED_BYTES[kernel]
+
+
+@pytest.mark.parametrize("architecture", [*AMD, "gfx90a:sramecc+:xnack-", "gfx1100", "sm_90"])
+def test_support_kernels_compile(lode, check, architecture):
+    types = ["float16", "bfloat16", "float32", "float64"]
+    parameters = {f"DTYPE_{name}": [i] for i, name in enumerate(types)}
+    parameters["SCREENINGS_PER_LAUNCH"] = [32]
+    problem = affine_problem("cuda", entry="lode_screen", parameters=parameters)
+    problem["variants"][0]["arguments"] = ["x", "y"]
+    lode.write_problem(problem, (ROOT / "src" / "device" / "gpu_support.cu").read_text())
+    result = check("problem.json", architecture)
+    assert result["compiled"]
+    if architecture != "sm_90":
+        assert (result["shared_bytes"], result["spilled_registers"]) == (8, 0)
+
+
+@pytest.mark.parametrize("architecture", ["gfx942", "sm_90"])
+@pytest.mark.parametrize("dialect", ["cuda", "hip"])
+def test_either_dialect_compiles_for_either_vendor(lode, check, dialect, architecture):
+    fast = {"cuda": "--use_fast_math", "hip": "-ffast-math"}[dialect]
+    # NVIDIA's half-precision headers are read after the parameters, and use some of those names.
+    parameters = AWKWARD if architecture != "sm_90" else {"T": [16], "N": [2]}
+    problem = affine_problem("cuda", parameters=parameters, options=[fast, "-O3"])
+    problem["variants"][0]["language"] = dialect
+    lode.write("beside.h", "#define BESIDE 1\n")
+    lode.write_problem(problem, {"cuda": CUDA_SOURCE, "hip": HIP_SOURCE}[dialect])
+    result = check("problem.json", architecture)
+    assert result["compiler"].startswith("NVRTC" if architecture == "sm_90" else "hipRTC")
+
+
+def test_scratch_spills_and_lds_are_read_for_the_entry(lode, check):
+    source = """
+    __global__ void other(float *y) { __shared__ volatile float s[9000]; s[threadIdx.x] = *y; }
+    template <int COUNT>
+    __global__ void __launch_bounds__(1024)
+    affine(int n, const volatile float *x, volatile float *y)
+    {
+        __shared__ volatile float stage[300];
+        stage[threadIdx.x] = n;
+        float held[COUNT];
+        _Pragma("unroll") for (int i = 0; i < COUNT; i++) held[i] = x[i + threadIdx.x];
+        _Pragma("unroll") for (int i = 0; i < COUNT; i++) y[i] = held[i];
+    }
+    """
+    lode.write_problem(affine_problem("cuda", entry="affine<200>"), source)
+    result = check("problem.json", "gfx90a")
+    assert (result["shared_bytes"], result["registers"]) == (1200, 128)
+    assert result["local_bytes"] >= 4 * result["spilled_registers"] > 0
+
+
+def test_too_much_lds_is_a_resource_limit(lode, check):
+    prologue = "__shared__ volatile float s[20000]; s[n] = 1;"
+    problem = affine_problem("cuda", parameters={"P": [0]})
+    lode.write_problem(problem, affine_source("cuda", prologue=prologue))
+    assert "resource_limit" in check("problem.json", "gfx90a", status=2)
+
+
+def test_an_error_names_the_line_of_the_source(lode, check):
+    lode.write_problem(affine_problem("cuda", parameters={"P": [0]}), "\n\nnonsense here;\n")
+    assert "kernel.cu:3:" in check("problem.json", "gfx90a", status=2)
+
+
+def test_a_missing_compiler_or_a_strange_architecture_is_named(lode):
+    lode.write_problem(affine_problem("cuda"))
+    assert "sm_90 or gfx942" in lode("check", "problem.json", "--arch", "mi300", status=2).stderr
+    lode.environment["ROCM_PATH"] = str(lode.folder)
+    if "hipRTC" in lode("devices").stdout:
+        pytest.skip("the loader finds hipRTC without ROCM_PATH")
+    assert "needs hipRTC" in lode("check", "problem.json", "--arch", "gfx90a", status=1).stderr

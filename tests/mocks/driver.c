@@ -1,0 +1,203 @@
+/* Stands in for libcuda.so.1 and libamdhip64.so: it lists make-believe GPUs, and fails to open one.
+ * It stands in for their compilers too, which give a version and compile nothing.
+ *
+ *   MOCK_GPUS       how many the node has
+ *   MOCK_GPU_NAMES  their names, with commas between; the last one repeats
+ *   MOCK_NO_SERIAL  if set, AMD's have no UUID
+ *   MOCK_ROCM       as 5 at build time, leaves out what ROCm 6 added
+ *
+ * GPU number n is on PCI bus 0xa0 + n, and its UUID ends in n + 1. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "device/gpu_api.h"
+#include "device/rtc_api.h"
+
+enum { INVALID_VALUE = 1, NO_DEVICE = 100, NOT_SUPPORTED = 801, MOST_GPUS = 64 };
+
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration */
+#define X(name, cuda, hip, parameters) gpu_result cuda parameters, hip parameters;
+GPU_LISTING_FUNCTIONS(X)
+#undef X
+
+#define FAILING(symbol)                                                                            \
+    gpu_result symbol(void)                                                                        \
+    {                                                                                              \
+        return NOT_SUPPORTED;                                                                      \
+    }
+#define X(name, cuda, hip, parameters) FAILING(cuda) FAILING(hip)
+GPU_WORKING_FUNCTIONS(X)
+#undef X
+FAILING(cuDevicePrimaryCtxRetain)
+FAILING(cuCtxSetCurrent)
+FAILING(cuFuncGetAttribute)
+FAILING(cuFuncSetAttribute)
+FAILING(hipSetDevice)
+
+#define FAILING_IN_BOTH(suffix) FAILING(nvrtc##suffix) FAILING(hiprtc##suffix)
+FAILING_IN_BOTH(GetErrorString)
+FAILING_IN_BOTH(CreateProgram)
+FAILING_IN_BOTH(DestroyProgram)
+FAILING_IN_BOTH(AddNameExpression)
+FAILING_IN_BOTH(CompileProgram)
+FAILING_IN_BOTH(GetProgramLogSize)
+FAILING_IN_BOTH(GetProgramLog)
+FAILING_IN_BOTH(GetLoweredName)
+FAILING(nvrtcGetCUBINSize)
+FAILING(nvrtcGetCUBIN)
+FAILING(hiprtcGetCodeSize)
+FAILING(hiprtcGetCode)
+
+/* A process uses one vendor, so one list serves both. */
+static int visible[MOST_GPUS], visible_count;
+
+/* As in the real ones, the list ends at its first bad entry. */
+static gpu_result find_visible(const char *variable)
+{
+    const char *count = getenv("MOCK_GPUS"), *list = getenv(variable);
+    long total = count ? strtol(count, NULL, 10) : 0;
+    for (visible_count = 0; visible_count < total && visible_count < MOST_GPUS; visible_count++) {
+        char *end = NULL;
+        long number = list ? strtol(list, &end, 10) : visible_count;
+        if ((list && end == list) || number < 0 || number >= total)
+            break;
+        visible[visible_count] = (int)number;
+        list = list ? end + (*end == ',') : NULL;
+    }
+    return visible_count ? 0 : NO_DEVICE;
+}
+
+gpu_result cuInit(unsigned flags)
+{
+    return flags ? INVALID_VALUE : find_visible("CUDA_VISIBLE_DEVICES");
+}
+
+gpu_result hipInit(unsigned flags)
+{
+    return flags ? INVALID_VALUE : find_visible("ROCR_VISIBLE_DEVICES");
+}
+
+const char *hipGetErrorString(gpu_result result)
+{
+    return result == NO_DEVICE ? "no device is detected" : "this GPU is make-believe";
+}
+
+gpu_result cuGetErrorString(gpu_result result, const char **text)
+{
+    *text = hipGetErrorString(result);
+    return 0;
+}
+
+gpu_result cuDriverGetVersion(int *version)
+{
+    *version = 12040;
+    return 0;
+}
+
+gpu_result hipRuntimeGetVersion(int *version)
+{
+    *version = 60342134;
+    return 0;
+}
+
+rtc_result nvrtcVersion(int *major, int *minor)
+{
+    *major = 12;
+    *minor = 4;
+    return RTC_SUCCESS;
+}
+
+gpu_result cuDeviceGetCount(int *count)
+{
+    *count = visible_count;
+    return 0;
+}
+
+gpu_result cuDeviceGet(int *device, int ordinal)
+{
+    *device = ordinal;
+    return ordinal < visible_count ? 0 : INVALID_VALUE;
+}
+
+gpu_result cuDeviceGetName(char *name, int size, int device)
+{
+    const char *names = getenv("MOCK_GPU_NAMES");
+    names = names ? names : "Mock GPU";
+    for (int i = 0; i < visible[device] && strchr(names, ','); i++)
+        names = strchr(names, ',') + 1;
+    snprintf(name, (size_t)size, "%.*s", (int)strcspn(names, ","), names);
+    return 0;
+}
+
+gpu_result cuDeviceGetPCIBusId(char *id, int size, int device)
+{
+    snprintf(id, (size_t)size, "0000:%02X:00.0", 0xa0 + visible[device]);
+    return 0;
+}
+
+gpu_result cuDeviceTotalMem_v2(size_t *bytes, int device)
+{
+    (void)device;
+    *bytes = (size_t)64 << 30;
+    return 0;
+}
+
+#define SAME_AS(symbol) __attribute__((alias(#symbol)))
+gpu_result hipGetDeviceCount(int *) SAME_AS(cuDeviceGetCount);
+gpu_result hipDeviceGet(int *, int) SAME_AS(cuDeviceGet);
+gpu_result hipDeviceGetName(char *, int, int) SAME_AS(cuDeviceGetName);
+gpu_result hipDeviceGetPCIBusId(char *, int, int) SAME_AS(cuDeviceGetPCIBusId);
+gpu_result hipDeviceTotalMem(size_t *, int) SAME_AS(cuDeviceTotalMem_v2);
+rtc_result hiprtcVersion(int *, int *) SAME_AS(nvrtcVersion);
+
+gpu_result cuDeviceGetUuid_v2(gpu_uuid *uuid, int device)
+{
+    memset(uuid->bytes, 0xcc, sizeof uuid->bytes);
+    uuid->bytes[sizeof uuid->bytes - 1] = (unsigned char)(visible[device] + 1);
+    return 0;
+}
+
+gpu_result hipDeviceGetUuid(gpu_uuid *uuid, int device)
+{
+    char text[sizeof uuid->bytes + 1] = "XX";
+    if (!getenv("MOCK_NO_SERIAL"))
+        snprintf(text, sizeof text, "aaaaaaaa%08x", visible[device] + 1);
+    memcpy(uuid->bytes, text, sizeof uuid->bytes);
+    return 0;
+}
+
+/* Each knows only its own vendor's numbers, which are spelt out so that a mix-up shows. */
+gpu_result cuDeviceGetAttribute(int *value, gpu_device_attribute which, int device)
+{
+    static const int a100[128] = {
+        [1] = 1024, [10] = 32, [16] = 108, [38] = 40 << 20, [75] = 8, [97] = 166912};
+    (void)device;
+    *value = which < 128 ? a100[which] : 0;
+    return 0;
+}
+
+gpu_result hipDeviceGetAttribute(int *value, gpu_device_attribute which, int device)
+{
+    static const int mi250x[128] = {
+        [19] = 8 << 20, [56] = 1024, [63] = 110, [74] = 65536, [87] = 64};
+    (void)device;
+    *value = which < 128 ? mi250x[which] : 0;
+    return 0;
+}
+
+#if MOCK_ROCM == 5
+gpu_result hipGetDeviceProperties(hip_properties_5 *properties, int device)
+{
+    (void)device;
+    *properties = (hip_properties_5){.architecture = "gfx90a:sramecc+:xnack-"};
+    return 0;
+}
+#else
+gpu_result hipGetDevicePropertiesR0600(hip_properties_6 *properties, int device)
+{
+    (void)device;
+    *properties = (hip_properties_6){.architecture = "gfx90a:sramecc+:xnack-"};
+    return 0;
+}
+#endif
