@@ -3,6 +3,7 @@
 #include "search/candidates.h"
 
 enum { OPENING_TRIALS = 10, OPENING_DRAWS = 3, PORTFOLIO_PICKS = 3, SCOUTING_TRIALS = 40 };
+enum { POLISH_FROM = 50, STALL_TRIALS = 8, POLISH_EVERY = 5 };
 
 struct bayes {
     struct terrain terrain;
@@ -65,6 +66,43 @@ static bool scout(struct bayes *bayes, uint32_t *point)
     return least < INFINITY;
 }
 
+/* A step of one place from the best point, likelier along a parameter that the model finds
+ * important. A model can be sure of something false, and then never looks next door. */
+static bool polish(struct bayes *bayes, uint32_t *point)
+{
+    struct terrain *terrain = &bayes->terrain;
+    const uint32_t *best = ledger_point(terrain->ledger, terrain->ledger->leaders[0]);
+    double total = 0;
+    for (size_t f = 0; f < bayes->features.prior.features; f++) {
+        size_t parameter = bayes->features.parameter[f];
+        const struct axis *axis = &terrain->axes[parameter];
+        if (f > 0 && bayes->features.parameter[f - 1] > parameter)
+            break; /* the features that follow describe the same parameters again */
+        double weight = pow(bayes->model.gp.covariance.decay[f], 2);
+        for (int64_t step = -1; step <= 1; step += 2) {
+            int64_t place = axis->place[best[parameter]] + step;
+            if (place < 0 || place >= axis->count)
+                continue;
+            terrain_copy(terrain, bayes->candidate, best);
+            bayes->candidate[parameter] = axis->sorted[place];
+            if (!space_contains(terrain->space, bayes->candidate))
+                terrain_repair(terrain, bayes->candidate, parameter);
+            if (!terrain_is_open(terrain, bayes->candidate))
+                continue;
+            total += weight;
+            if (random_uniform(&terrain->random) * total <= weight)
+                terrain_copy(terrain, point, bayes->candidate);
+        }
+    }
+    return total > 0;
+}
+
+static bool is_stalled(const struct ledger *ledger)
+{
+    return ledger->leader_count > 0 && ledger->results >= POLISH_FROM &&
+           ledger->results >= ledger->leaders[0] + STALL_TRIALS;
+}
+
 static bool ask(void *state, uint32_t *point)
 {
     struct bayes *bayes = state;
@@ -81,6 +119,8 @@ static bool ask(void *state, uint32_t *point)
     surrogate_update(&bayes->model);
     if (warm && known > TRUSTING_TRIALS && known < SCOUTING_TRIALS && known % 2 == 0 &&
         scout(bayes, point))
+        return true;
+    if (is_stalled(ledger) && known % POLISH_EVERY == 0 && polish(bayes, point))
         return true;
     candidates_supply(&bayes->supply, &bayes->pool);
     return pool_choose(&bayes->pool, point);

@@ -62,12 +62,12 @@ static const uint32_t *some_leader(struct terrain *terrain)
     return ledger_point(ledger, ledger->leaders[rank < ledger->leader_count ? rank : 0]);
 }
 
-static void offer_offspring(struct pool *pool, uint32_t *point)
+static void offer_offspring(struct pool *pool, size_t count, uint32_t *point)
 {
     struct terrain *terrain = pool->model->terrain;
     const struct ledger *ledger = terrain->ledger;
     struct random *random = &terrain->random;
-    for (size_t n = 0; ledger->leader_count > 0 && n < OFFSPRING; n++) {
+    for (size_t n = 0; ledger->leader_count > 0 && n < count; n++) {
         /* The latest choice had the best score, so its neighbours may have a better one. */
         const uint32_t *mother =
             n % 4 == 0 ? ledger_point(ledger, ledger->entries.count - 1) : some_leader(terrain);
@@ -109,9 +109,12 @@ void candidates_supply(struct supply *supply, struct pool *pool)
     } else {
         offer_sources(supply, pool, point);
         visit_leader(supply, pool, point);
-        offer_offspring(pool, point);
+        /* Each new candidate costs the square of the model's size. */
+        size_t thrift = pool->model->gp.count > LARGE_MODEL ? 4 : 1;
+        offer_offspring(pool, OFFSPRING / thrift, point);
         size_t samples = pool->count < POOL_BLOCKS / 2 ? FIRST_SAMPLES : SAMPLES;
-        for (size_t i = 0; i < (counted ? samples : UNCOUNTED_SAMPLES); i++)
+        samples = thrift > 1 ? SAMPLES / 6 : samples;
+        for (size_t i = 0; i < (counted ? samples : UNCOUNTED_SAMPLES / thrift); i++)
             if (space_sample(terrain->space, &terrain->random, point))
                 pool_offer(pool, point);
     }

@@ -4,8 +4,9 @@
 
 /* Up to MOST_LABELS values have a feature each. More share HASH_BITS random ones. */
 enum { MOST_LABELS = 8, HASH_BITS = 6 };
-/* The decay is shared among the parameters. The lead is in standard deviations of the targets. */
-static const float total_decay = 1.5F, prior_noise = 0.01F, power_of_two_lead = 0.5F;
+/* The decay is shared among the parameters. Leads are in standard deviations of the targets. */
+static const float total_decay = 1.5F, prior_noise = 0.01F;
+static const float power_of_two_lead = 0.5F, most_total_lead = 1.5F;
 
 /* Scales the table to a range of one around zero. One that is constant is dropped. */
 static void add_feature(struct features *features, const struct terrain *terrain, size_t parameter,
@@ -87,6 +88,16 @@ static void add_labels(struct features *features, struct terrain *terrain, size_
     }
 }
 
+/* Few parameters truly care for powers of two, and the model must unlearn the rest's lead. */
+static void limit_trend(struct features *features)
+{
+    float total = 0;
+    for (size_t f = 0; f < features->prior.features; f++)
+        total += features->trend[f];
+    for (size_t f = 0; total > most_total_lead && f < features->prior.features; f++)
+        features->trend[f] *= most_total_lead / total;
+}
+
 void features_create(struct features *features, struct terrain *terrain)
 {
     *features = (struct features){.prior.noise = prior_noise};
@@ -111,6 +122,7 @@ void features_create(struct features *features, struct terrain *terrain)
         if (axis->count <= MOST_LABELS)
             add_labels(features, terrain, parameter, unit / 10);
     }
+    limit_trend(features);
 }
 
 void features_describe(const struct features *features, const uint32_t *point, float *values)

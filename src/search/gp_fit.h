@@ -4,7 +4,7 @@
 
 #include "search/gp.h"
 
-enum { FIT_ROWS = 192, FIT_WEIGHTS = 2 * MOST_FEATURES + 1 };
+enum { FIT_ROWS = 160, FIT_WEIGHTS = 2 * MOST_FEATURES + 1 };
 
 /* All zeros is an idle one. */
 struct fit {

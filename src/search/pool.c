@@ -3,9 +3,11 @@
 #include <string.h>
 
 /* Effort is counted in operations on a block's lanes. */
-enum { EFFORT_PER_CHOICE = 600000, EFFORT_PER_ROW = 24, EFFORT_PER_PREDICTION = 256 };
+enum { EFFORT_PER_CHOICE = 400000, EFFORT_PER_ROW = 24, EFFORT_PER_PREDICTION = 256 };
 /* A block that lacks no more rows than this is always brought up to date. */
-enum { CHEAP_ROWS = 2 };
+enum { CHEAP_ROWS = 4 };
+/* Under a large model, all but the most promising blocks take turns to be scored. */
+enum { ALWAYS_SCORED = 12 };
 
 struct block {
     size_t index, count;
@@ -45,7 +47,7 @@ static struct block *begin_block(struct pool *pool)
         block->index = pool->count;
         pool->blocks[pool->count++] = block;
     }
-    block->count = block->outlook = 0;
+    block->count = block->outlook = block->row_count = 0;
     block->promise = INFINITY;
     return block;
 }
@@ -175,6 +177,9 @@ bool pool_choose(struct pool *pool, uint32_t *point)
     size_t count = 0, effort = 0;
     for (size_t i = 0; i < pool->count && scored[i]->promise >= 0; i++) {
         struct block *block = scored[i];
+        if (model->gp.count > LARGE_MODEL && i >= ALWAYS_SCORED && block->row_count > 0 &&
+            (block->index + model->gp.count) % CHEAP_ROWS != 0)
+            continue;
         bool current = block->outlook == model->outlook && block->generation == model->generation &&
                        block->row_count + CHEAP_ROWS >= model->gp.count;
         if (!current && effort >= EFFORT_PER_CHOICE)

@@ -6,6 +6,7 @@
 #include "search/surrogate.h"
 
 enum { POOL_BLOCKS = 128, POOL_SLOTS = 1 << 14 };
+enum { LARGE_MODEL = 128 }; /* rows; beyond them, choosing economises */
 
 /* Starts as all zeros but for `model`. */
 struct pool {

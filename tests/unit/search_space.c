@@ -148,6 +148,55 @@ TEST(locating_needs_the_same_names_kinds_and_constraints)
     fixture_free(f);
 }
 
+/* Replaces the fixture's space by one of these values of A and B. */
+static void list(struct fixture *f, const int64_t (*pairs)[2], size_t count)
+{
+    struct config *configs = arena_new(&f->arena, count, sizeof *configs);
+    for (size_t i = 0; i < count; i++) {
+        struct setting settings[] = {{string_intern("B"), value_integer(pairs[i][1])},
+                                     {string_intern("A"), value_integer(pairs[i][0])}};
+        configs[i] = config_copy(&f->arena, (struct config){2, settings});
+    }
+    struct config size = {1, &(struct setting){string_intern("n"), value_integer(12)}};
+    space_free(f->space);
+    f->space =
+        space_create_listed(&f->variant, size, &typical_device_limits, configs, count, &f->error);
+    assert_non_null(f->space);
+}
+
+TEST(a_listed_space_keeps_what_the_variant_allows_in_its_own_order)
+{
+    struct fixture *f = fixture_create(LIST("[4, 2, 3]", "range(1, 9)"), LIST("A * B <= n"));
+    const int64_t pairs[][2] = {{3, 1}, {2, 5}, {4, 4}, {2, 1}, {5, 1}, {2, 5}, {4, 3}};
+    const char *expected[] = {"A=4 B=3", "A=2 B=1", "A=2 B=5", "A=3 B=1"};
+    list(f, pairs, COUNT_OF(pairs));
+    uint64_t count;
+    assert_true(space_count(f->space, &count));
+    assert_int_equal(count, COUNT_OF(expected));
+    for (size_t i = 0; i < COUNT_OF(expected); i++) {
+        assert_true(i ? space_next(f->space, f->point) : space_first(f->space, f->point));
+        assert_string_equal(shown(f), expected[i]);
+        space_point_at(f->space, i, f->point);
+        assert_string_equal(shown(f), expected[i]);
+        assert_true(space_contains(f->space, f->point));
+    }
+    assert_false(space_next(f->space, f->point));
+    assert_false(space_contains(f->space, (uint32_t[]){1, 1}));
+
+    struct setting wanted = {string_intern("B"), value_integer(5)};
+    f->variant.defaults = (struct config){1, &wanted};
+    assert_true(space_baseline(f->space, f->point));
+    assert_string_equal(shown(f), "A=2 B=5");
+    wanted.value.integer = 2;
+    assert_false(space_baseline(f->space, f->point));
+    assert_string_equal(shown(f), "A=4 B=3");
+
+    list(f, pairs + 2, 1);
+    assert_int_equal(space_require_any(f->space, &f->error), -1);
+    assert_int_equal(f->error.kind, ERROR_NO_CONFIGURATION);
+    fixture_free(f);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -160,6 +209,7 @@ int main(void)
         cmocka_unit_test(a_count_past_63_bits_is_not_given),
         cmocka_unit_test(the_baseline_follows_the_defaults_where_it_can),
         cmocka_unit_test(locating_needs_the_same_names_kinds_and_constraints),
+        cmocka_unit_test(a_listed_space_keeps_what_the_variant_allows_in_its_own_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
