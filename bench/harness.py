@@ -16,6 +16,12 @@ import h5py
 ROOT = Path(__file__).resolve().parent.parent
 KERNELS = ROOT / "kernels"
 
+MPI_ENVIRONMENT = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "HWLOC_COMPONENTS": "-opencl",
+}
+
 Json = dict[str, Any]
 Config = dict[str, int]
 
@@ -62,11 +68,7 @@ class Lode:
         run = self.folder / f"{name}.h5"
         command: list[str | Path] = ["mpirun", "-n", "2", self.program, "tune", problem, "-o", run]
         command += ["--compile-cache", self.folder / "cache", *options]
-        environment = os.environ | {
-            "OMPI_ALLOW_RUN_AS_ROOT": "1",
-            "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-            "HWLOC_COMPONENTS": "-opencl",
-        }
+        environment = os.environ | MPI_ENVIRONMENT
         start = time.perf_counter()
         subprocess.run(command, env=environment, stdout=subprocess.DEVNULL, check=True)
         wall_s = time.perf_counter() - start

@@ -1,19 +1,18 @@
 #!/bin/bash
 # sbatch [SBATCH_OPTION...] jobs/tune.slurm [PROBLEM... -o RUN.h5 [OPTION...]]
 #
-# Set the account and partition below, and remove one # from each. Rank 0 coordinates and every
-# other rank drives one GPU, so for four GPUs: sbatch -n 5 --gres=gpu:4 jobs/tune.slurm ...
-# A job that runs out of time ends with status 75; submit it again to resume.
+# Set the account and partition below, and remove one # from each. The job takes whole nodes, with
+# all their GPUs; if your site wants those asked for, add --gpus-per-node. Near the time limit, or
+# on losing a rank, it requeues itself and resumes. See docs/slurm.md.
 #
 ##SBATCH --account=ACCOUNT
 ##SBATCH --partition=PARTITION
 #SBATCH --job-name=lode
-#SBATCH --nodes=1
-#SBATCH --ntasks=2
-#SBATCH --cpus-per-task=8
-#SBATCH --gres=gpu:1
+#SBATCH --nodes=1-2
+#SBATCH --exclusive
 #SBATCH --time=00:30:00
 #SBATCH --signal=USR1@60
+#SBATCH --requeue
 #SBATCH --open-mode=append
 set -eu
 
@@ -21,7 +20,7 @@ set -eu
 find_root() {
     local submitted folder
     submitted=$(scontrol show job "${SLURM_JOB_ID:-}" 2>/dev/null |
-        sed -n 's|^ *Command=\(.*\)/tune\.slurm.*|\1|p')
+        sed -n 's|^ *Command=\(.*\)/[^/]*\.slurm.*|\1|p' | head -n 1)
     for folder in "$submitted/.." "$(dirname "$0")/.." "${SLURM_SUBMIT_DIR:-.}" \
         "$(dirname "${LODE:-.}")/.."; do
         if [ -f "$folder/kernels/convolution/cuda.json" ]; then
@@ -46,16 +45,48 @@ if [ $# -eq 0 ]; then
         echo "tune.slurm: cannot find the bundled kernels; name a problem and -o RUN.h5" >&2
         exit 2
     fi
-    # The variants that this node has no device for are skipped.
-    set -- "$root"/kernels/convolution/{cuda,c}.json -o convolution.h5 --budget 100
+    # The variants that the job has no device for are skipped.
+    set -- "$root"/kernels/convolution/{cuda,c}.json -o convolution.h5
 fi
 
-options=()
+# lode binds its own processes, each GPU's to the cores near it.
+options=(--cpu-bind=none --kill-on-bad-exit=0)
 if srun --mpi=list 2>&1 | grep -q pmix; then
     options+=(--mpi=pmix)
 fi
-# Some Slurm releases do not pass this from sbatch to srun.
-if [ -n "${SLURM_CPUS_PER_TASK:-}" ]; then
+if [ -n "${SLURM_HET_SIZE:-}" ]; then
+    options+=(--het-group="0-$((SLURM_HET_SIZE - 1))")
+elif [ -z "${SLURM_NTASKS:-}${SLURM_NTASKS_PER_NODE:-}" ]; then
+    # A rank for each GPU, and one more to coordinate, or to compile and tune on the CPU.
+    ranks=$((${SLURM_GPUS_ON_NODE:-1} + 1))
+    options+=(--ntasks-per-node="$ranks" --ntasks="$((ranks * SLURM_JOB_NUM_NODES))" --overcommit)
+elif [ -n "${SLURM_CPUS_PER_TASK:-}" ]; then
+    # Some Slurm releases do not pass this from sbatch to srun.
     options+=(--cpus-per-task="$SLURM_CPUS_PER_TASK")
 fi
-exec srun ${options[@]+"${options[@]}"} "$lode" tune "$@"
+
+export LODE_STATUS_FILE=$PWD/.lode-status-$SLURM_JOB_ID
+trap 'rm -f "$LODE_STATUS_FILE"' EXIT
+rm -f "$LODE_STATUS_FILE"
+srun "${options[@]}" "$lode" tune "$@" &
+step=$!
+# With --signal=B:USR1 or scancel --batch, only this shell hears it.
+trap 'scancel --signal=USR1 "$SLURM_JOB_ID"' USR1
+while :; do
+    wait "$step" && status=0 || status=$?
+    kill -0 "$step" 2>/dev/null || break
+done
+
+# If lode could end by itself, only 75 asks for more. Otherwise a rank was lost, unless the input
+# was bad. A cancelled job must stay cancelled.
+if [ -s "$LODE_STATUS_FILE" ]; then
+    status=$(cat "$LODE_STATUS_FILE")
+    [ "$status" -eq 75 ] || exit "$status"
+fi
+case $status in 0 | 2) exit "$status" ;; esac
+restarts=${SLURM_RESTART_COUNT:-0} most=${LODE_REQUEUES:-5}
+if [ "$restarts" -lt "$most" ] && squeue -h -j "$SLURM_JOB_ID" -o %T | grep -q RUNNING; then
+    echo "tune.slurm: status $status; requeueing ($((restarts + 1)) of at most $most)" >&2
+    scontrol requeue "$SLURM_JOB_ID"
+fi
+exit "$status"

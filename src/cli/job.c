@@ -5,6 +5,7 @@
 
 #include "analysis/verdict.h"
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "coordinator/coordinator.h"
 #include "coordinator/guidance.h"
@@ -124,6 +125,18 @@ static struct campaign *plan(const struct job_request *request, const struct pla
     return campaign;
 }
 
+/* A launcher hides rank 0's status when another rank has to be killed, so job scripts ask here. */
+static void leave_status(int status)
+{
+    const char *path = getenv("LODE_STATUS_FILE");
+    char line[16];
+    struct error ignored;
+    if (path && *path)
+        file_replace(path,
+                     (struct bytes){line, (size_t)snprintf(line, sizeof line, "%d\n", status)},
+                     &ignored);
+}
+
 int job_lead(struct world *world, struct arena *arena, struct job_request *request)
 {
     struct error error;
@@ -162,6 +175,7 @@ int job_lead(struct world *world, struct arena *arena, struct job_request *reque
     }
     campaign_free(campaign);
     int status = result == 0 ? 0 : log_error(&error);
+    leave_status(status);
     if (!all_left)
         world_abandon(world, status);
     world_leave(world);

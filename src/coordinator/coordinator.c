@@ -6,7 +6,7 @@
 #include "coordinator/dispatch.h"
 #include "coordinator/progress.h"
 
-static const double goodbye_seconds = 15;
+static const double goodbye_seconds = 15, silent_goodbye_seconds = 2;
 
 struct exchange {
     const struct links *links;
@@ -113,7 +113,7 @@ int coordinator_run(struct campaign *campaign, struct store *store, struct links
     }
     progress_end(campaign, clock_monotonic() - began);
     for (int rank = 0; rank < links->ranks; rank++)
-        links->given_up[rank] = dispatch_has_retired(dispatch, rank);
+        links->given_up[rank] = dispatch_is_silent(dispatch, rank);
     dispatch_free(dispatch);
     exchange_free(&exchange);
     return result == 0 ? conclude(campaign, signal_name, error) : result;
@@ -127,8 +127,9 @@ bool coordinator_dismiss(const struct links *links)
         send_message(&exchange, rank, (struct message){.type = MESSAGE_STOP});
         *(links->given_up && links->given_up[rank] ? &silent : &awaited) += 1;
     }
-    for (double deadline = clock_monotonic() + goodbye_seconds;
-         awaited && clock_monotonic() < deadline;) {
+    for (double start = clock_monotonic();
+         (awaited || silent) &&
+         clock_monotonic() - start < (awaited ? goodbye_seconds : silent_goodbye_seconds);) {
         struct arena arena = {0};
         struct message message;
         int rank;

@@ -200,7 +200,7 @@ bool dispatch_is_over(const struct dispatch *dispatch)
     return dispatch->campaign->open_contests == 0;
 }
 
-bool dispatch_has_retired(const struct dispatch *dispatch, int rank)
+bool dispatch_is_silent(const struct dispatch *dispatch, int rank)
 {
-    return dispatch->agents[rank].retired;
+    return dispatch->now - dispatch->agents[rank].last_heard > 2 * HEARTBEAT_SECONDS;
 }

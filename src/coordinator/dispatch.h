@@ -24,5 +24,5 @@ void dispatch_receive(struct dispatch *dispatch, int rank, const struct message 
 /* Hands out work, retires silent workers and keeps to the time limit. */
 void dispatch_advance(struct dispatch *dispatch, double now);
 bool dispatch_is_over(const struct dispatch *dispatch);
-/* It was silent for too long, and may never answer again. */
-bool dispatch_has_retired(const struct dispatch *dispatch, int rank);
+/* It has missed several signs of life, and may never answer again. */
+bool dispatch_is_silent(const struct dispatch *dispatch, int rank);

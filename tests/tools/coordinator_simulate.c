@@ -29,7 +29,7 @@
     X(slow_cards, 0) /* so many time every kernel 50% slower */                                    \
     X(seed, 1)
 
-enum event_kind { TO_WORKER, TO_COORDINATOR, TASK_DONE, HEARTBEAT };
+enum event_kind { TO_WORKER, COMPILED, TO_COORDINATOR, TASK_DONE, HEARTBEAT };
 
 struct event {
     double time;
@@ -49,7 +49,7 @@ struct chore {
 
 struct puppet {
     ARRAY(struct chore) chores; /* the first is running */
-    double dies, last_sent, pace, slowdown;
+    double compiler_free, dies, last_sent, pace, slowdown;
 };
 
 static struct {
@@ -139,15 +139,18 @@ static void start_chore(int rank, double now)
                                 {0}});
 }
 
+static bool needs_compiling(const struct task *task)
+{
+    return task->kind == TASK_BUILD || (task->kind == TASK_TRIAL && task->parcel.reply.size == 0);
+}
+
 static void take_task(int rank, const struct task *task, double now)
 {
     struct puppet *puppet = &world.puppets[rank];
-    bool compiles =
-        task->kind == TASK_BUILD || (task->kind == TASK_TRIAL && task->parcel.reply.size == 0);
+
     struct chore chore = {.id = task->id, .kind = task->kind, .count = task->count};
-    chore.compile_s = compiles ? setting.compile_s : task->parcel.compile_s;
-    chore.seconds =
-        (compiles ? setting.compile_s : 0) + (task->kind == TASK_BUILD ? 0 : setting.run_s);
+    chore.compile_s = needs_compiling(task) ? setting.compile_s : task->parcel.compile_s;
+    chore.seconds = task->kind == TASK_BUILD ? 0 : setting.run_s;
     chore.seconds *= puppet->pace * (0.5 + random_uniform(&world.random));
     for (size_t i = 0; i < task->count; i++)
         chore.times_ms[i] = puppet->slowdown * true_time_ms(task->candidates[i].config);
@@ -210,21 +213,29 @@ static void happen(struct event event)
         return;
     }
     bool alive = event.time < puppet->dies;
-    if (alive && event.kind == TO_WORKER &&
+    if (alive && event.kind <= COMPILED &&
         message_decode(&arena, text_bytes(&event.message), &message)) {
-        if (message.type == MESSAGE_TASK)
+        if (message.type == MESSAGE_TASK && event.kind == TO_WORKER &&
+            needs_compiling(&message.task)) {
+            /* Its one compiler works while its device does. */
+            puppet->compiler_free = fmax(puppet->compiler_free, event.time) + setting.compile_s;
+            schedule((struct event){puppet->compiler_free, COMPILED, event.rank, 0, event.message});
+            event.message = (struct text){0};
+        } else if (message.type == MESSAGE_TASK) {
             take_task(event.rank, &message.task, event.time);
-        else if (message.type == MESSAGE_CANCEL)
+        } else if (message.type == MESSAGE_CANCEL) {
             cancel_tasks(event.rank, message.cancelled, event.time);
+        }
     } else if (alive && event.kind == TASK_DONE && puppet->chores.count &&
                puppet->chores.items[0].id == event.task) {
         finish_chore(event.rank, event.time);
     } else if (alive && event.kind == HEARTBEAT) {
         if (event.time >= puppet->last_sent + HEARTBEAT_SECONDS)
-            tell_coordinator(
-                event.rank,
-                (struct message){.type = MESSAGE_ALIVE, .idle = puppet->chores.count == 0},
-                event.time);
+            tell_coordinator(event.rank,
+                             (struct message){.type = MESSAGE_ALIVE,
+                                              .idle = puppet->chores.count == 0 &&
+                                                      puppet->compiler_free < event.time},
+                             event.time);
         schedule(
             (struct event){puppet->last_sent + HEARTBEAT_SECONDS, HEARTBEAT, event.rank, 0, {0}});
     }
@@ -327,7 +338,7 @@ static int simulate(struct campaign *campaign, struct store *store, struct error
         return -1;
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
-    double offered = now * (setting.workers + setting.builders);
+    double offered = now * setting.workers;
     printf("{\"seconds\": %g, \"busy\": %g, \"on_trials\": %g, \"coordinator_s\": %g, "
            "\"publish_s\": %g, "
            "\"peak_mb\": %ld, \"trials\": %zu, \"built_elsewhere\": %zu}\n",
