@@ -270,7 +270,7 @@ static void judge(struct arena *arena, const struct run *run, struct entries *en
     }
     const struct outcome *outcome = &verdict->winner->outcome;
     verdict->study = &run->studies.items[verdict->winner->study];
-    verdict->verified = measured && outcome->evidence == EVIDENCE_REFERENCE;
+    verdict->verified = measured && outcome->evidence == EVIDENCE_BATTERY;
     /* A table's time need not be the median of its samples. */
     if (measured)
         verdict->time_ms =

@@ -169,7 +169,8 @@ static void add_winner(struct text *out, const struct run *run, const struct ver
     static const char *const evidence[EVIDENCE_COUNT] = {
         [EVIDENCE_NONE] = "no: its output was compared with nothing",
         [EVIDENCE_BASELINE] = "no: it agrees with the baseline, but there is no reference",
-        [EVIDENCE_REFERENCE] = "yes, against the reference",
+        [EVIDENCE_REFERENCE] = "no: it has had only the quick check; the same command confirms it",
+        [EVIDENCE_BATTERY] = "yes, against the reference, with ",
     };
     begin_line(out, "best");
     add_candidate(out, run, verdict->winner, NULL);
@@ -182,6 +183,8 @@ static void add_winner(struct text *out, const struct run *run, const struct ver
     begin_line(out, "verified");
     text_add(out, measured ? evidence[verdict->winner->outcome.evidence]
                            : "no: a recorded result has no output to check");
+    if (verdict->verified)
+        text_add(out, verdict->winner->outcome.message);
 }
 
 static void add_failure(struct text *out, const struct run *run, const struct trial_row *failure)

@@ -13,25 +13,33 @@ struct frame_header {
 
 union descriptor_space {
     struct cmsghdr header;
-    char bytes[CMSG_SPACE(sizeof(int))];
+    char bytes[CMSG_SPACE(2 * sizeof(int))];
 };
 
 struct channel channel_over(int socket)
 {
-    return (struct channel){.socket = socket, .descriptor = -1};
+    return (struct channel){.socket = socket, .files = {-1, -1}};
+}
+
+void channel_close_files(struct channel *channel)
+{
+    for (size_t i = 0; i < 2; i++) {
+        if (channel->files[i] >= 0)
+            close(channel->files[i]);
+        channel->files[i] = -1;
+    }
 }
 
 void channel_close(struct channel *channel)
 {
     if (channel->socket >= 0)
         close(channel->socket);
-    if (channel->descriptor >= 0)
-        close(channel->descriptor);
+    channel_close_files(channel);
     text_free(&channel->input);
     *channel = channel_over(-1);
 }
 
-bool channel_send(struct channel *channel, uint32_t type, struct bytes body, int descriptor)
+bool channel_send(struct channel *channel, uint32_t type, struct bytes body, const int *files)
 {
     struct frame_header header = {FRAME_MAGIC, type, (uint32_t)body.size};
     struct text whole = {0};
@@ -42,11 +50,11 @@ bool channel_send(struct channel *channel, uint32_t type, struct bytes body, int
         struct iovec rest = {whole.data + done, whole.size - done};
         struct msghdr message = {.msg_iov = &rest, .msg_iovlen = 1};
         union descriptor_space space = {.bytes = {0}};
-        if (descriptor >= 0 && done == 0) {
-            space.header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof descriptor),
+        if (files && done == 0) {
+            space.header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof channel->files),
                                             .cmsg_level = SOL_SOCKET,
                                             .cmsg_type = SCM_RIGHTS};
-            memcpy(space.bytes + CMSG_LEN(0), &descriptor, sizeof descriptor);
+            memcpy(space.bytes + CMSG_LEN(0), files, sizeof channel->files);
             message.msg_control = &space;
             message.msg_controllen = sizeof space;
         }
@@ -76,10 +84,10 @@ static ssize_t read_more(struct channel *channel, bool wait)
     if (got <= 0)
         return got;
     text_resize(input, input->size + (size_t)got);
-    if (message.msg_controllen && space.header.cmsg_type == SCM_RIGHTS) {
-        if (channel->descriptor >= 0)
-            close(channel->descriptor);
-        memcpy(&channel->descriptor, space.bytes + CMSG_LEN(0), sizeof channel->descriptor);
+    if (message.msg_controllen && space.header.cmsg_len == CMSG_LEN(sizeof channel->files) &&
+        space.header.cmsg_type == SCM_RIGHTS) {
+        channel_close_files(channel);
+        memcpy(channel->files, space.bytes + CMSG_LEN(0), sizeof channel->files);
     }
     return got;
 }

@@ -1,4 +1,4 @@
-/* Typed frames over a Unix socket, each of which may carry one file descriptor. */
+/* Typed frames over a Unix socket, each of which may carry two file descriptors. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,7 +8,7 @@
 
 struct channel {
     int socket;
-    int descriptor; /* the last one received, which the receiver may take; else -1 */
+    int files[2]; /* the last ones received; else -1 */
     struct text input;
     size_t consumed;
 };
@@ -22,7 +22,8 @@ enum channel_state { CHANNEL_FRAME, CHANNEL_EMPTY, CHANNEL_CLOSED };
 
 struct channel channel_over(int socket);
 void channel_close(struct channel *channel);
-/* Blocks until sent; false if the other end is gone. `descriptor` may be -1. */
-bool channel_send(struct channel *channel, uint32_t type, struct bytes body, int descriptor);
+/* Blocks until sent; false if the other end is gone. `files` is two descriptors, or NULL. */
+bool channel_send(struct channel *channel, uint32_t type, struct bytes body, const int *files);
+void channel_close_files(struct channel *channel);
 /* CHANNEL_EMPTY only without `wait`. Bytes that are no frame close the channel. */
 enum channel_state channel_receive(struct channel *channel, bool wait, struct frame *frame);

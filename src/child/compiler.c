@@ -36,7 +36,7 @@ void serve_compiler(struct channel *channel)
         text_resize(&body, 0);
         struct wire out = wire_writer(&body);
         compile_reply_wire(&out, &reply);
-        channel_send(channel, CHILD_COMPILED, text_bytes(&body), -1);
+        channel_send(channel, CHILD_COMPILED, text_bytes(&body), NULL);
         arena_free(&arena);
     }
     text_free(&body);

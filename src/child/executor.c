@@ -15,14 +15,23 @@ static void send_reply(struct channel *channel, enum child_frame type, struct ex
     struct text body = {0};
     struct wire out = wire_writer(&body);
     execution_reply_wire(&out, &reply);
-    channel_send(channel, type, text_bytes(&body), -1);
+    channel_send(channel, type, text_bytes(&body), NULL);
     text_free(&body);
 }
 
 static void announce(void *context, uint32_t candidate)
 {
     const void *bytes = &candidate;
-    channel_send(context, CHILD_RUNNING, (struct bytes){bytes, sizeof candidate}, -1);
+    channel_send(context, CHILD_RUNNING, (struct bytes){bytes, sizeof candidate}, NULL);
+}
+
+static void send_output(void *context, struct output_piece piece)
+{
+    struct text body = {0};
+    struct wire out = wire_writer(&body);
+    output_piece_wire(&out, &piece);
+    channel_send(context, CHILD_OUTPUT, text_bytes(&body), NULL);
+    text_free(&body);
 }
 
 static struct device *open_device(struct channel *channel)
@@ -58,12 +67,12 @@ static void execute(struct executor *executor, struct bytes request)
     struct wire in = wire_reader(request, &arena);
     execution_wire(&in, &execution);
     struct device *device = executor->device;
-    if (executor->rig && executor->rig->data_id != execution.data_id)
+    if (executor->rig &&
+        (executor->rig->data_id != execution.data_id || execution.kind != EXECUTE_SEARCH))
         drop_rig(executor);
     if (!executor->rig)
-        executor->rig = rig_create(device, &execution, executor->channel->descriptor);
-    close(executor->channel->descriptor); /* before a kernel can find it */
-    executor->channel->descriptor = -1;
+        executor->rig = rig_create(device, &execution, executor->channel->files);
+    channel_close_files(executor->channel); /* before a kernel can find them */
 
     struct outcome *outcomes = arena_new(&arena, execution.count, sizeof *outcomes);
     if (device_failed(device)) {
@@ -74,9 +83,9 @@ static void execute(struct executor *executor, struct bytes request)
         device->fault.status = STATUS_OK;
     } else {
         timing_execute(&arena, executor->rig, &execution,
-                       (struct timing_observer){announce, executor->channel}, outcomes);
+                       (struct observer){announce, send_output, executor->channel}, outcomes);
     }
-    if (execution.kind == EXECUTE_ORACLE)
+    if (execution.kind != EXECUTE_SEARCH)
         drop_rig(executor);
     fflush(stdout); /* what a kernel printed */
     send_reply(executor->channel, CHILD_EXECUTED,

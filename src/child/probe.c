@@ -20,7 +20,7 @@ void serve_probe(struct channel *channel)
     struct text body = {0};
     struct wire out = wire_writer(&body);
     device_list_wire(&out, &list);
-    channel_send(channel, CHILD_DEVICES, text_bytes(&body), -1);
+    channel_send(channel, CHILD_DEVICES, text_bytes(&body), NULL);
     text_free(&body);
     arena_free(&arena);
 }

@@ -7,6 +7,7 @@
 #include "base/json_writer.h"
 #include "base/log.h"
 #include "cli/command.h"
+#include "cli/one_task.h"
 #include "cli/preflight.h"
 #include "search/space.h"
 #include "worker/entrant.h"
@@ -20,6 +21,8 @@ struct checker {
     struct scratch scratch;
     struct compilers *pool;
     const char *architecture;
+    struct worker_settings settings;
+    bool compile_only;
     enum backend named_backend; /* the one that compiles for it */
     struct text text, json_text;
     struct json_writer json;
@@ -211,6 +214,40 @@ static int check_variant(struct checker *checker, const struct problem *problem,
     return result;
 }
 
+/* Runs the reference at the smallest size, if it can run here. */
+static int audit(struct checker *checker, struct problem *problem, struct error *error)
+{
+    struct placement_needs needs = {.compilers = 1};
+    placement_needs_add(&needs, problem);
+    memcpy(needs.variants, needs.references, sizeof needs.variants);
+    const struct placement *placement =
+        placement_decide(&checker->arena, &checker->view, 1, &needs);
+    struct task task = {.kind = TASK_CONFIRM, .baseline = -1};
+    if (problem->reference)
+        task.backend =
+            placement_backend(placement, problem->reference->language, DEVICE_FOR_REFERENCES);
+    if (checker->compile_only || !problem_has_reference(problem) || task.backend == BACKEND_COUNT)
+        return 0;
+    size_t least = SIZE_MAX;
+    for (uint32_t i = 0; i < problem->size_count; i++) {
+        struct workload workload;
+        if (workload_resolve(&checker->arena, problem, problem->sizes[i], &workload, error) != 0)
+            return -1;
+        size_t bytes = data_layout(&checker->arena, &workload).inputs_size;
+        task.size = bytes < least ? i : task.size;
+        least = bytes < least ? bytes : least;
+    }
+    struct report report;
+    if (one_task_evaluate(&checker->arena, problem, checker->settings, placement, &task, &report,
+                          error) != 0)
+        return -1;
+    const char *line = report.cause;
+    for (int length; (length = (int)strcspn(line, "\n")); line += length + 1)
+        log_warning("%s: %.*s", problem->path, length, line);
+    text_printf(&checker->text, "  the reference runs%s\n", *report.cause ? ", with warnings" : "");
+    return 0;
+}
+
 static int check_problem(struct checker *checker, const char *path, struct error *error)
 {
     struct problem *problem = preflight_load(path, error);
@@ -223,6 +260,8 @@ static int check_problem(struct checker *checker, const char *path, struct error
         problem->reference ? check_variant(checker, problem, problem->reference, error) : 0;
     for (size_t i = 0; i < problem->variant_count && result == 0; i++)
         result = check_variant(checker, problem, &problem->variants[i], error);
+    if (result == 0)
+        result = audit(checker, problem, error);
     problem_free(problem);
     return result;
 }
@@ -255,8 +294,7 @@ static int check_all(struct checker *checker, char **paths, size_t count, bool a
 
 static int run_check(const struct command *command, int argc, char **argv)
 {
-    struct checker checker = {0};
-    struct worker_settings settings = default_worker_settings();
+    struct checker checker = {.settings = default_worker_settings()};
     bool as_json = false;
     const struct option options[] = {
         {.name = "--arch",
@@ -265,8 +303,11 @@ static int run_check(const struct command *command, int argc, char **argv)
          .help = "Compile CUDA and HIP for this, as in sm_90 or gfx942 (default: this node's GPU)"},
         {.name = "--compile-timeout",
          .value = "DURATION",
-         .seconds = &settings.compile_timeout_s,
+         .seconds = &checker.settings.compile_timeout_s,
          .help = "Limit on one compilation (default 2m)"},
+        {.name = "--compile-only",
+         .flag = &checker.compile_only,
+         .help = "Do not run the reference, which may take long"},
         {.name = "--json", .help = "Print JSON", .flag = &as_json},
     };
     size_t count;
@@ -286,10 +327,10 @@ static int run_check(const struct command *command, int argc, char **argv)
     bool wanted[BACKEND_COUNT];
     memset(wanted, true, sizeof wanted);
     checker.view = survey_rank(&checker.arena, 0, wanted);
-    settings.cache = "off";
+    checker.settings.cache = "off";
     if (scratch_open(&checker.scratch, &error) == 0) {
-        checker.pool =
-            compilers_create(&settings, &(struct placement){.compilers = 1}, &checker.scratch);
+        checker.pool = compilers_create(&checker.settings, &(struct placement){.compilers = 1},
+                                        &checker.scratch);
         status = check_all(&checker, argv + 1, count, as_json);
     } else {
         status = log_error(&error);

@@ -6,9 +6,10 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "cli/command.h"
+#include "cli/one_task.h"
 #include "model/value_json.h"
 #include "store/run.h"
-#include "worker/evaluator.h"
+
 #include "worker/survey.h"
 
 struct reproduction {
@@ -20,8 +21,7 @@ struct reproduction {
     struct candidate candidate;
     struct task task;
     const struct placement *placement;
-    bool reported;
-    struct report report;
+
     struct outcome outcome;
 };
 
@@ -68,13 +68,17 @@ static int make_task(struct reproduction *again, struct error *error)
         !find_variant(again->problem, again->study->variant, &again->candidate.variant))
         return error_set(error, ERROR_INPUT,
                          "the run's copy of the problem lacks this trial's variant or size");
-    again->task = (struct task){.size = size,
-                                .cache_policy = again->study->cache_policy,
-                                .best_ms = NAN,
-                                .count = 1,
-                                .candidates = &again->candidate,
-                                .has_anchor = !problem_has_reference(again->problem),
-                                .anchor = find_anchor(again)};
+    again->task =
+        (struct task){.kind = again->trial->phase == PHASE_CONFIRM ? TASK_CONFIRM : TASK_TRIAL,
+                      .baseline = -1,
+                      .allowance_s = 20,
+                      .size = size,
+                      .cache_policy = again->study->cache_policy,
+                      .best_ms = NAN,
+                      .count = 1,
+                      .candidates = &again->candidate,
+                      .has_anchor = !problem_has_reference(again->problem),
+                      .anchor = find_anchor(again)};
     return 0;
 }
 
@@ -104,40 +108,6 @@ static int find_device(struct reproduction *again, struct error *error)
         return error_set(error, ERROR_FAILED,
                          "no device here can run this trial; `lode devices` says what is missing");
     return 0;
-}
-
-static void keep_report(void *context, const struct report *report)
-{
-    struct reproduction *again = context;
-    again->report =
-        (struct report){.kind = report->kind, .cause = arena_string(&again->arena, report->cause)};
-    if (report->kind == REPORT_DONE)
-        again->outcome = outcome_copy(&again->arena, report->outcomes);
-    again->reported = true;
-}
-
-static int evaluate(struct reproduction *again, struct worker_settings settings,
-                    struct error *error)
-{
-    settings.problems = &again->problem;
-    settings.problem_count = 1;
-    struct evaluator *evaluator = pipeline_create(&settings, again->placement,
-                                                  (struct report_sink){keep_report, again}, error);
-    if (!evaluator)
-        return -1;
-    evaluator->class->submit(evaluator, (struct arena){0}, &again->task);
-    struct waiter waiter = {0};
-    while (!again->reported) {
-        waiter_reset(&waiter, 1);
-        evaluator->class->advance(evaluator, &waiter);
-        if (!again->reported)
-            waiter_wait(&waiter);
-    }
-    waiter_free(&waiter);
-    evaluator->class->destroy(evaluator);
-    return again->report.kind == REPORT_DONE
-               ? 0
-               : error_set(error, ERROR_FAILED, "%s", again->report.cause);
 }
 
 static void print_plan(struct reproduction *again)
@@ -218,8 +188,11 @@ static int reproduce(struct reproduction *again, const char *id, struct worker_s
         return -1;
     if (!as_json)
         print_plan(again);
-    if (evaluate(again, settings, error) != 0)
+    struct report report;
+    if (one_task_evaluate(&again->arena, again->problem, settings, again->placement, &again->task,
+                          &report, error) != 0)
         return -1;
+    again->outcome = report.outcomes[0];
     (as_json ? print_json : print_result)(again);
     return 0;
 }

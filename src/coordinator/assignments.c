@@ -26,6 +26,7 @@ static struct task describe(struct arena *arena, const struct dispatch *dispatch
             campaign, &campaign->fleets.items[assignment->seat->fleet], dispatch->now),
         .candidates = arena_new(arena, 1 + assignment->finalists.count, sizeof *task.candidates),
         .has_anchor = contest->needs_anchor,
+        .baseline = -1,
         .target = assignment->seat->device};
     if (point)
         task.candidates[task.count++] = (struct candidate){
@@ -39,6 +40,8 @@ static struct task describe(struct arena *arena, const struct dispatch *dispatch
     for (size_t i = 0; i < assignment->finalists.count; i++) {
         const struct trial_row *trial = &campaign->run->trials.items[assignment->finalists.rows[i]];
         const struct study *own = campaign->study_of_row[trial->study];
+        if (own == contest->studies.items[0] && config_equal(trial->config, contest->baseline))
+            task.baseline = (int32_t)i;
         task.candidates[task.count++] =
             (struct candidate){own->problem, own->variant, trial->config};
     }

@@ -45,6 +45,7 @@ void campaign_free(struct campaign *campaign)
     for (size_t i = 0; i < campaign->member_count; i++)
         free(campaign->members[i].seats.items);
     guidance_free(campaign->guidance);
+    map_free(&campaign->warnings);
     free(campaign->studies.items);
     free(campaign->contests.items);
     free(campaign->fleets.items);

@@ -124,6 +124,7 @@ struct campaign {
     uint32_t job, last_round;
     uint64_t recovered, finished, failed; /* search trials: of earlier jobs, and of this one */
     uint64_t built_elsewhere;
+    struct map warnings; /* that have been given */
     bool has_error;
     struct error error; /* the first thing that kept a contest from being decided */
     struct arena arena;

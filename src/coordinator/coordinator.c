@@ -139,6 +139,8 @@ bool coordinator_dismiss(const struct links *links)
             *(links->given_up && links->given_up[rank] ? &silent : &awaited) -= 1;
         arena_free(&arena);
     }
+    for (int rank = 1; rank < links->ranks && awaited == 0 && silent == 0; rank++)
+        send_message(&exchange, rank, (struct message){.type = MESSAGE_STOP});
     exchange_free(&exchange);
     return awaited == 0 && silent == 0;
 }

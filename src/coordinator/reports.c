@@ -1,5 +1,6 @@
 /* Acts on what workers report. */
 #include <math.h>
+#include <string.h>
 
 #include "base/log.h"
 #include "coordinator/dispatch_private.h"
@@ -107,6 +108,22 @@ static void accept_build(struct dispatch *dispatch, const struct assignment *ass
     ARRAY_PUSH(dispatch->depots[assignment->seat->fleet].built, built);
 }
 
+static void pass_on_warnings(struct campaign *campaign, const struct study *study,
+                             const char *lines)
+{
+    struct text warning = {0};
+    for (size_t length; (length = strcspn(lines, "\n")); lines += length + (lines[length] != 0)) {
+        bool added;
+        text_resize(&warning, 0);
+        text_printf(&warning, "%s: %.*s", campaign->problems[study->problem]->path, (int)length,
+                    lines);
+        map_entry(&campaign->warnings, warning.data, warning.size, &added);
+        if (added)
+            log_warning("%s", warning.data);
+    }
+    text_free(&warning);
+}
+
 static size_t outcomes_due(const struct assignment *assignment)
 {
     return assignment->kind == TASK_TRIAL ? 1 : assignment->finalists.count;
@@ -133,6 +150,8 @@ static void accept_report(struct dispatch *dispatch, int rank, const struct repo
         health_accept(dispatch, &assignment, report->outcomes);
     else
         accept_round(dispatch, &assignment, report->outcomes);
+    if (done)
+        pass_on_warnings(dispatch->campaign, assignment.study, report->cause);
     if (report->kind == REPORT_BAD_PROBLEM)
         abandon_problem(dispatch->campaign, assignment.study, report->cause);
     if (report->kind == REPORT_DEVICE_LOST)

@@ -86,6 +86,8 @@ struct device_class {
     struct kernel *(*load)(struct device *device, const struct executable *executable,
                            struct device_argument *arguments, struct outcome *outcome);
     void (*unload)(struct device *device, struct kernel *kernel);
+    /* Optional: takes up new content of the arguments, if loading made copies of any. */
+    void (*refresh)(struct device *device, struct kernel *kernel);
     /* Optional: holds back what follows until `finish`, so that a slow host leaves no gap inside a
      * lap. Only for kernels that have run before, since a first launch may wait for the device. */
     void (*hold)(struct device *device);

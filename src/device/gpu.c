@@ -129,8 +129,8 @@ static void list_hip(struct arena *arena, struct device_list *list)
 #define GPU_OPERATIONS                                                                             \
     .open = gpu_open, .allocate = gpu_allocate, .release = gpu_release, .write = gpu_write,        \
     .read = gpu_read, .copy = gpu_copy, .fill = gpu_fill, .evict = gpu_evict,                      \
-    .screen = gpu_screen, .load = gpu_load, .unload = gpu_unload, .hold = gpu_hold,                \
-    .launch = gpu_launch, .finish = gpu_finish
+    .screen = gpu_screen, .load = gpu_load, .unload = gpu_unload, .refresh = gpu_refresh,          \
+    .hold = gpu_hold, .launch = gpu_launch, .finish = gpu_finish
 
 const struct device_class gpu_device = {.list = list_cuda, GPU_OPERATIONS};
 const struct device_class hip_device = {.list = list_hip, GPU_OPERATIONS};

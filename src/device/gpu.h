@@ -73,6 +73,7 @@ bool gpu_check(struct gpu *gpu, gpu_result result, const char *doing);
 struct kernel *gpu_load(struct device *device, const struct executable *executable,
                         struct device_argument *arguments, struct outcome *outcome);
 void gpu_unload(struct device *device, struct kernel *kernel);
+void gpu_refresh(struct device *device, struct kernel *kernel);
 void gpu_launch(struct device *device, struct kernel *kernel, size_t lap);
 
 /* gpu_support.c */

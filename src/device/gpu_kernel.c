@@ -12,6 +12,8 @@ struct kernel {
     struct arena arena;
     gpu_module module;
     const struct launch_plan *plan;
+    const struct binary *binary;
+    const struct device_argument *arguments;
     struct bound_launch *launches;
 };
 
@@ -104,6 +106,15 @@ static void fill_symbol(struct gpu *gpu, gpu_module module, const struct symbol 
         gpu_check(gpu, gpu->call.write(address, &argument->scalar, size), symbol->name);
 }
 
+void gpu_refresh(struct device *device, struct kernel *kernel)
+{
+    const struct launch_plan *plan = kernel->plan;
+    for (size_t i = 0; i < plan->symbol_count && !device_failed(device); i++)
+        fill_symbol(DEVICE_AS(struct gpu, device), kernel->module, &plan->symbols[i],
+                    kernel->binary->names[plan->launch_count + i],
+                    &kernel->arguments[plan->symbols[i].argument]);
+}
+
 struct kernel *gpu_load(struct device *device, const struct executable *executable,
                         struct device_argument *arguments, struct outcome *outcome)
 {
@@ -112,6 +123,8 @@ struct kernel *gpu_load(struct device *device, const struct executable *executab
     const struct binary *binary = &executable->binary;
     struct kernel *kernel = memory_new(1, sizeof *kernel);
     kernel->plan = plan;
+    kernel->binary = binary;
+    kernel->arguments = arguments;
     kernel->launches = arena_new(&kernel->arena, plan->launch_count, sizeof *kernel->launches);
     gpu_check(gpu, gpu->call.module_load(&kernel->module, binary->code.data), "loading the kernel");
     for (size_t i = 0; i < plan->launch_count && !device_failed(device); i++) {
@@ -128,9 +141,7 @@ struct kernel *gpu_load(struct device *device, const struct executable *executab
         free(needs.parameters.items);
         bound->parameters = bind_parameters(&kernel->arena, launch, arguments);
     }
-    for (size_t i = 0; i < plan->symbol_count && !device_failed(device); i++)
-        fill_symbol(gpu, kernel->module, &plan->symbols[i], binary->names[plan->launch_count + i],
-                    &arguments[plan->symbols[i].argument]);
+    gpu_refresh(device, kernel);
     return kernel;
 }
 

@@ -2,18 +2,11 @@
 
 #include <sys/mman.h>
 
-#include "device/tolerance.h"
+#include "model/tolerance.h"
 
 /* Margins keep the alignment that any allocator gives. On a CPU they differ from one buffer to
  * the next, since equal offsets within a page would alias in the cache. */
-enum { GPU_MARGIN = 1 << 16, CPU_MARGIN = 4096, CPU_STAGGER = 512 };
-
-/* A signalling NaN, which any arithmetic changes, so that `y[n] += 1` shows in a guard band. Each
- * buffer has its own, so that poison copied from one to another shows too. */
-static uint16_t poison_for(enum dtype type, size_t index)
-{
-    return (uint16_t)(type == DTYPE_FLOAT64 ? 0x7ff1 + index % 7 : 0x7f81 + index % 63);
-}
+enum { GPU_MARGIN = 1 << 16, CPU_MARGIN = 4096, STAGGER = 512 };
 
 static void fill_evenly(struct rig *rig, struct region region, uint16_t poison)
 {
@@ -41,17 +34,22 @@ static void set_up_buffer(struct rig *rig, size_t index, const struct data_place
     const struct operand *operand = buffer->operand;
     struct memory *memory = &rig->arguments[index].memory;
     memory->size = place->size;
-    memory->margin = device->info.is_gpu ? GPU_MARGIN : CPU_MARGIN + CPU_STAGGER * (index % 8);
+    memory->margin = device->info.is_gpu ? GPU_MARGIN : CPU_MARGIN + STAGGER * (index % 8);
+    memory->margin = rig->kind == EXECUTE_EXPOSED
+                         ? 0
+                         : memory->margin + STAGGER * (rig->shift * (index + 1) % 16);
     device->class->allocate(device, memory);
-    buffer->poison = buffer->guard = poison_for(operand->type, index);
-    buffer->initial = operand->access == ACCESS_OUT ? NULL : rig->data + place->initial;
-    buffer->expected = operand_is_output(operand) ? rig->data + place->expected : NULL;
+    buffer->poison = buffer->guard = poison_of(&rig->workload, index);
+    if (operand->access != ACCESS_OUT)
+        buffer->initial = rig->files[rig->kind == EXECUTE_CONFIRM] + place->initial;
+    if (operand_is_output(operand) && rig->kind <= EXECUTE_SEARCH)
+        buffer->expected = rig->files[1] + place->expected;
 
     add_checksum(rig, front_guard(memory));
     add_checksum(rig, rear_guard(memory));
     if (operand->access == ACCESS_IN)
         add_checksum(rig, region_inside(memory));
-    if (rig->for_oracle)
+    if (rig->kind == EXECUTE_ORACLE)
         return;
     if (buffer->initial && operand->access != ACCESS_IN && device->class->copy)
         allocate_copy(rig, &buffer->initial_copy, place->size);
@@ -65,12 +63,31 @@ static void set_up_buffer(struct rig *rig, size_t index, const struct data_place
     }
 }
 
-struct rig *rig_create(struct device *device, const struct execution *execution, int data_file)
+static size_t file_size(const struct rig *rig, size_t file)
+{
+    return file == 1 && rig->kind <= EXECUTE_SEARCH ? rig->layout.expected_size
+                                                    : rig->layout.inputs_size;
+}
+
+/* Privately, so that no kernel can change the worker's copy; only an oracle writes there. */
+static void map_file(struct rig *rig, size_t file, int descriptor)
+{
+    bool writes = file == 1 && rig->kind == EXECUTE_ORACLE;
+    void *data = mmap(NULL, file_size(rig, file), writes ? PROT_READ | PROT_WRITE : PROT_READ,
+                      (writes ? MAP_SHARED : MAP_PRIVATE) | MAP_POPULATE, descriptor, 0);
+    if (data == MAP_FAILED)
+        device_fail(rig->device, STATUS_INFRASTRUCTURE, "cannot map the problem's data");
+    else
+        rig->files[file] = data;
+}
+
+struct rig *rig_create(struct device *device, const struct execution *execution, const int files[2])
 {
     struct rig *rig = memory_new(1, sizeof *rig);
     rig->device = device;
     rig->data_id = execution->data_id;
-    rig->for_oracle = execution->kind == EXECUTE_ORACLE;
+    rig->kind = execution->kind;
+    rig->shift = execution->shift;
     size_t count = execution->workload.count;
     struct operand *operands =
         arena_copy(&rig->arena, execution->workload.operands, count, sizeof *operands);
@@ -79,14 +96,9 @@ struct rig *rig_create(struct device *device, const struct execution *execution,
     rig->arguments = arena_new(&rig->arena, count, sizeof *rig->arguments);
     rig->buffers = arena_new(&rig->arena, count, sizeof *rig->buffers);
 
-    const struct data_place *places = data_layout(&rig->arena, &rig->workload, &rig->data_size);
-    void *data = mmap(NULL, rig->data_size, rig->for_oracle ? PROT_READ | PROT_WRITE : PROT_READ,
-                      MAP_SHARED | MAP_POPULATE, data_file, 0);
-    if (data == MAP_FAILED) {
-        device_fail(device, STATUS_INFRASTRUCTURE, "cannot map the problem's data");
-        return rig;
-    }
-    rig->data = data;
+    rig->layout = data_layout(&rig->arena, &rig->workload);
+    for (size_t file = 0; file < 2; file++)
+        map_file(rig, file, files[file]);
     for (size_t i = 0; i < count && !device_failed(device); i++) {
         operands[i].name = string_intern(operands[i].name);
         rig->buffers[i].operand = &operands[i];
@@ -94,7 +106,7 @@ struct rig *rig_create(struct device *device, const struct execution *execution,
                                                      .scalar = operands[i].scalar,
                                                      .scalar_size = dtype_size(operands[i].type)};
         if (operands[i].is_buffer)
-            set_up_buffer(rig, i, &places[i]);
+            set_up_buffer(rig, i, &rig->layout.places[i]);
     }
     rig->clean_results = arena_new(&rig->arena, rig->screenings.count, sizeof *rig->clean_results);
     if (!device_failed(device))
@@ -118,8 +130,9 @@ void rig_free(struct rig *rig)
         release(rig, &rig->buffers[i].initial_copy);
         release(rig, &rig->buffers[i].expected_copy);
     }
-    if (rig->data)
-        munmap(rig->data, rig->data_size);
+    for (size_t file = 0; file < 2; file++)
+        if (rig->files[file])
+            munmap(rig->files[file], file_size(rig, file));
     free(rig->screenings.items);
     text_free(&rig->spare);
     arena_free(&rig->arena);
@@ -185,5 +198,13 @@ void rig_change_guards(struct rig *rig)
 {
     for (size_t i = 0; i < rig->workload.count; i++)
         rig->buffers[i].guard = (uint16_t)(0x3f01 + i % 64);
+    rig_repair(rig);
+}
+
+void rig_drop_decoy(struct rig *rig)
+{
+    for (size_t i = 0; i < rig->workload.count; i++)
+        if (rig->buffers[i].initial)
+            rig->buffers[i].initial = rig->files[0] + rig->layout.places[i].initial;
     rig_repair(rig);
 }

@@ -10,9 +10,9 @@ struct rig_buffer {
     const struct operand *operand;
     uint16_t poison, guard; /* the patterns of an unwritten output, and of the guard bands */
     const char *initial;    /* in the workload's data; NULL for ACCESS_OUT */
-    char *expected;         /* likewise; NULL unless it is an output */
+    char *expected;         /* likewise; NULL unless it is an output that the rig may know */
     struct tolerance tolerance;
-    size_t not_a_number;                       /* of an oracle's expected elements */
+    size_t not_finite;                         /* of an oracle's expected elements */
     struct memory initial_copy, expected_copy; /* on the device, where that saves time */
 };
 
@@ -20,10 +20,11 @@ struct rig {
     struct arena arena;
     struct device *device;
     uint64_t data_id;
-    bool for_oracle; /* the expected outputs are yet to be written */
+    enum execution_kind kind;
+    uint32_t shift;
     struct workload workload;
-    char *data;
-    size_t data_size;
+    struct data_layout layout;
+    char *files[2]; /* mapped: the inputs, and the expected outputs or the decoy */
     struct device_argument *arguments;
     struct rig_buffer *buffers;
     ARRAY(struct screening) screenings;
@@ -32,10 +33,13 @@ struct rig {
 };
 
 /* On failure the device holds a fault, and the rig is still to be freed. */
-struct rig *rig_create(struct device *device, const struct execution *execution, int data_file);
+struct rig *rig_create(struct device *device, const struct execution *execution,
+                       const int files[2]);
 void rig_free(struct rig *rig);
 /* Writes everything afresh, as is needed after a kernel has damaged it. */
 void rig_repair(struct rig *rig);
+/* A confirmation starts on the decoy; this puts the true inputs at the same addresses. */
+void rig_drop_decoy(struct rig *rig);
 /* Gives the guard bands ordinary numbers in place of poison. */
 void rig_change_guards(struct rig *rig);
 /* Before each launch: poisons the outputs, and restores what a kernel may change. */

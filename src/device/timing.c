@@ -7,14 +7,14 @@
 #include "base/stats.h"
 #include "device/verify.h"
 
-enum { FIRST_BATCH = 3, MOST_SEARCH_SAMPLES = 31 };
+enum { FIRST_BATCH = 3, MOST_SEARCH_SAMPLES = 31, PROBE_LAUNCHES = 6 };
 enum { FEWEST_ROUNDS = 3, USUAL_ROUNDS = 15, SETTLED_ROUNDS = 41, MOST_ROUNDS = 301 };
 
 static const double loser_ratio = 1.2;       /* to the best, even in its quickest sample */
 static const double search_precision = 0.01; /* half the median's 95% interval, over the median */
 static const double confirm_precision = 0.002;
 static const double search_seconds = 0.1; /* after which no further batch starts */
-static const double confirm_seconds = 0.5;
+static const double confirm_seconds = 0.5, probe_seconds = 0.05;
 static const double long_launch_ms = 250; /* beside which warming up is negligible */
 static const double clock_tick_ms = 1e-6;
 static const double search_jitter_ms =
@@ -144,12 +144,46 @@ static bool is_last_round(const struct runner *runners, size_t count, size_t rou
     return settled;
 }
 
+/* A race may take several launches to show. */
+static void probe(struct arena *arena, struct runner *runner, struct witness *witness,
+                  double started)
+{
+    witness_launch(witness, true);
+    for (size_t launches = 1; launches < PROBE_LAUNCHES && !device_failed(runner->rig->device) &&
+                              (launches < 2 || clock_monotonic() - started < probe_seconds);
+         launches++) {
+        run_laps(runner, &runner->first_ms, 1, true);
+        witness_launch(witness, true);
+    }
+    verify_launch(runner->rig);
+    settle(arena, runner, STAGE_RUN);
+}
+
+/* A kernel that remembers its answer has just given that of the decoy. */
+static void start_on_true_inputs(struct arena *arena, struct runner *runners, size_t count,
+                                 struct witness *witness)
+{
+    struct device *device = witness->rig->device;
+    if (!device->fault.fatal)
+        rig_drop_decoy(witness->rig);
+    for (size_t i = 0; i < count && !device->fault.fatal; i++) {
+        if (!running(&runners[i]))
+            continue;
+        witness->observer.running(witness->observer.context, (uint32_t)i);
+        if (device->class->refresh)
+            device->class->refresh(device, runners[i].kernel);
+        run_laps(&runners[i], &runners[i].first_ms, 1, true);
+        witness_launch(witness, true);
+        verify_launch(witness->rig);
+        settle(arena, &runners[i], STAGE_RUN);
+    }
+}
+
 /* Each round times every candidate once, in a new order, so drift falls on all alike. */
 static void time_together(struct arena *arena, struct runner *runners, size_t count,
-                          struct timing_observer observer)
+                          struct witness *witness)
 {
-    struct rig *rig = runners[0].rig;
-    struct random random = {runners[0].execution->seed};
+    struct rig *rig = witness->rig;
     size_t *order = arena_new(arena, count, sizeof *order);
     for (size_t i = 0; i < count; i++)
         order[i] = i;
@@ -157,13 +191,14 @@ static void time_together(struct arena *arena, struct runner *runners, size_t co
     bool last = false;
     for (size_t round = 1; !last && !rig->device->fault.fatal; round++) {
         last = is_last_round(runners, count, round, clock_monotonic() - started);
-        random_shuffle(&random, order, count);
+        random_shuffle(&witness->random, order, count);
         for (size_t i = 0; i < count && !rig->device->fault.fatal; i++) {
             struct runner *runner = &runners[order[i]];
             if (!running(runner))
                 continue;
-            observer.running(observer.context, (uint32_t)order[i]);
+            witness->observer.running(witness->observer.context, (uint32_t)order[i]);
             add_samples(runner, 1);
+            witness_launch(witness, last);
             if (last || rig->device->class->screen)
                 verify_launch(rig);
             settle(arena, runner, STAGE_RUN);
@@ -172,12 +207,13 @@ static void time_together(struct arena *arena, struct runner *runners, size_t co
 }
 
 void timing_execute(struct arena *arena, struct rig *rig, const struct execution *execution,
-                    struct timing_observer observer, struct outcome *outcomes)
+                    struct observer observer, struct outcome *outcomes)
 {
     struct device *device = rig->device;
     size_t count = execution->count;
     size_t room = execution->kind == EXECUTE_CONFIRM ? MOST_ROUNDS : MOST_SEARCH_SAMPLES;
     struct runner *runners = arena_new(arena, count, sizeof *runners);
+    struct witness witness = {.rig = rig, .observer = observer, .random = {execution->seed}};
     double started = clock_monotonic();
     for (size_t i = 0; i < count; i++) {
         outcomes[i] = outcome_of(STATUS_OK, STAGE_NONE, "");
@@ -187,11 +223,17 @@ void timing_execute(struct arena *arena, struct rig *rig, const struct execution
         if (device->fault.fatal)
             continue;
         observer.running(observer.context, (uint32_t)i);
+        double begun = clock_monotonic();
         if (load_and_try(arena, &runners[i], i) && execution->kind == EXECUTE_SEARCH)
-            time_alone(arena, &runners[i], started);
+            time_alone(arena, &runners[i], begun);
+        else if (running(&runners[i]) && execution->kind == EXECUTE_PROBE)
+            probe(arena, &runners[i], &witness, begun);
     }
-    if (execution->kind == EXECUTE_CONFIRM)
-        time_together(arena, runners, count, observer);
+    if (execution->kind == EXECUTE_CONFIRM) {
+        start_on_true_inputs(arena, runners, count, &witness);
+        time_together(arena, runners, count, &witness);
+    }
+    witness_free(&witness);
 
     bool cut_short = device->fault.fatal;
     for (size_t i = 0; i < count; i++) {

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "device/tolerance.h"
+#include "model/tolerance.h"
 
 static const char *read_region(struct rig *rig, struct region region)
 {
@@ -72,31 +72,23 @@ static bool check_untouched(struct rig *rig)
     return intact;
 }
 
-static void print_mismatch(struct text *out, const char *label, const struct operand *operand,
-                           const struct mismatch *mismatch)
+static struct comparison compare_output(struct rig *rig, size_t index, struct tolerance tolerance)
 {
-    int digits = dtype_size(operand->type) == 8 ? 17 : 10;
-    text_printf(out, "; %s %s[%zu] = %.*g, expected %.*g", label, operand->name, mismatch->index,
-                digits, mismatch->actual, digits, mismatch->expected);
-    if (mismatch->allowed > 0)
-        text_printf(out, " within %.2g", mismatch->allowed);
+    struct comparison found = {0};
+    struct stretch whole = {0, rig->workload.operands[index].count,
+                            read_region(rig, region_inside(&rig->arguments[index].memory)),
+                            rig->buffers[index].expected};
+    tolerance_compare(&rig->workload, index, tolerance, whole, &found);
+    return found;
 }
 
-static void check_output(struct rig *rig, const struct rig_buffer *buffer, struct region inside)
+static void check_output(struct rig *rig, size_t index)
 {
-    const struct operand *operand = buffer->operand;
-    struct comparison found = tolerance_compare(
-        operand, buffer->tolerance, read_region(rig, inside), buffer->expected, buffer->poison);
+    struct comparison found = compare_output(rig, index, rig->buffers[index].tolerance);
     if (found.wrong == 0)
         return;
     struct text message = {0};
-    text_printf(&message, "%zu of %.0f elements of %s are wrong", found.wrong,
-                (double)operand->count, operand->name);
-    if (found.unwritten)
-        text_printf(&message, ", %zu of them never written", found.unwritten);
-    print_mismatch(&message, "first", operand, &found.first);
-    if (found.worst.index != found.first.index)
-        print_mismatch(&message, "worst", operand, &found.worst);
+    comparison_print(&message, &rig->workload.operands[index], &found);
     device_fail(rig->device, STATUS_WRONG_RESULT, "%s", text_string(&message));
     text_free(&message);
 }
@@ -142,22 +134,7 @@ void verify_launch(struct rig *rig)
         check_the_rest(rig);
     for (size_t i = 0; i < rig->workload.count && suspicion.outputs; i++)
         if (rig->buffers[i].expected && !device_failed(rig->device))
-            check_output(rig, &rig->buffers[i], region_inside(&rig->arguments[i].memory));
-}
-
-static size_t count_not_a_number(const struct operand *operand, const char *elements)
-{
-    size_t count = 0;
-    double numbers[1024];
-    for (size_t done = 0; done < operand->count && dtype_is_floating(operand->type);
-         done += COUNT_OF(numbers)) {
-        size_t length =
-            operand->count - done < COUNT_OF(numbers) ? operand->count - done : COUNT_OF(numbers);
-        dtype_widen(operand->type, elements + done * dtype_size(operand->type), length, numbers);
-        for (size_t i = 0; i < length; i++)
-            count += isnan(numbers[i]) != 0;
-    }
-    return count;
+            check_output(rig, i);
 }
 
 bool verify_and_record(struct rig *rig)
@@ -171,8 +148,8 @@ bool verify_and_record(struct rig *rig)
         if (!buffer->expected)
             continue;
         memcpy(buffer->expected, read_region(rig, inside), inside.size);
-        buffer->not_a_number = count_not_a_number(buffer->operand, buffer->expected);
-        doubtful |= buffer->not_a_number || !dtype_is_floating(buffer->operand->type);
+        buffer->not_finite = count_not_finite(buffer->operand, buffer->expected);
+        doubtful |= buffer->not_finite || !dtype_is_floating(buffer->operand->type);
         if (!buffer->initial && inside.size > 2 &&
             first_trace(rig, inside, buffer->poison) == inside.size)
             device_fail(rig->device, STATUS_WRONG_RESULT, "never wrote %s", buffer->operand->name);
@@ -193,18 +170,16 @@ void verify_against_record(struct rig *rig)
         if (!buffer->expected)
             continue;
         struct comparison found =
-            tolerance_compare(operand, tolerance_for(&rig->workload, operand, buffer->expected),
-                              read_region(rig, region_inside(&rig->arguments[i].memory)),
-                              buffer->expected, buffer->poison);
+            compare_output(rig, i, tolerance_for(&rig->workload, operand, buffer->expected));
         if (found.wrong)
             device_fail(rig->device, STATUS_WRONG_RESULT,
                         "%s[%zu] depends on what lies outside the buffers, or on chance; is each "
                         "\"count\" right?",
                         operand->name, found.first.index);
-        else if (buffer->not_a_number == operand->count) /* any broken kernel would agree */
+        else if (buffer->not_finite == operand->count) /* any broken kernel would agree */
             device_fail(
                 rig->device, STATUS_WRONG_RESULT,
-                "gave only NaN in %s; if it reads that first, give it \"access\": \"inout\"; "
+                "gave nothing finite in %s; if it reads that first, give it \"access\": \"inout\"; "
                 "if the inputs are outside its domain, give them a \"fill\"",
                 operand->name);
     }

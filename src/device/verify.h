@@ -4,7 +4,7 @@
 
 #include "device/rig.h"
 
-/* Guard bands, inputs, and every element of every output. */
+/* Guard bands, inputs, and every element of every output, unless the rig is blind. */
 void verify_launch(struct rig *rig);
 /* For the oracle: guard bands and inputs; then its outputs become the expected ones.
  * True if a stray read could have gone into them; then run it again with other guard bands. */

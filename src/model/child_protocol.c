@@ -9,21 +9,22 @@ static size_t reserve(size_t *total, size_t size)
     return start;
 }
 
-struct data_place *data_layout(struct arena *arena, const struct workload *workload, size_t *total)
+struct data_layout data_layout(struct arena *arena, const struct workload *workload)
 {
     struct data_place *places = arena_new(arena, workload->count, sizeof *places);
-    *total = DATA_ALIGNMENT; /* an empty file cannot be mapped */
+    /* An empty file cannot be mapped. */
+    struct data_layout layout = {places, DATA_ALIGNMENT, DATA_ALIGNMENT};
     for (size_t i = 0; i < workload->count; i++) {
         const struct operand *operand = &workload->operands[i];
         if (!operand->is_buffer)
             continue;
         places[i].size = operand->count * dtype_size(operand->type);
         if (operand->access != ACCESS_OUT)
-            places[i].initial = reserve(total, places[i].size);
+            places[i].initial = reserve(&layout.inputs_size, places[i].size);
         if (operand_is_output(operand))
-            places[i].expected = reserve(total, places[i].size);
+            places[i].expected = reserve(&layout.expected_size, places[i].size);
     }
-    return places;
+    return layout;
 }
 
 void device_list_wire(struct wire *wire, struct device_list *list)
@@ -74,6 +75,7 @@ void execution_wire(struct wire *wire, struct execution *execution)
     WIRE(wire, execution->timeout_s);
     WIRE(wire, execution->allowance_s);
     WIRE(wire, execution->seed);
+    WIRE(wire, execution->shift);
     WIRE_ARRAY(wire, execution->candidates, execution->count);
     for (size_t i = 0; i < execution->count; i++) {
         binary_wire(wire, &execution->candidates[i].binary);
@@ -87,4 +89,15 @@ void execution_reply_wire(struct wire *wire, struct execution_reply *reply)
     WIRE_ARRAY(wire, reply->outcomes, reply->count);
     for (size_t i = 0; i < reply->count; i++)
         outcome_wire(wire, &reply->outcomes[i]);
+}
+
+void output_piece_wire(struct wire *wire, struct output_piece *piece)
+{
+    WIRE(wire, piece->fingerprint);
+    WIRE(wire, piece->operand);
+    WIRE(wire, piece->first);
+    if (wire_reading(wire))
+        piece->data = wire->in;
+    else
+        text_append(wire->out, piece->data.data, piece->data.size);
 }

@@ -5,7 +5,8 @@
  *   executor   OPEN (device_info)   ->  OPENED (a reply with one outcome), then any number of times
  *              EXECUTE              ->  RUNNING (candidate) before each timed stretch, EXECUTED
  *
- * EXECUTE carries a descriptor of the workload's data, laid out as data_layout says. */
+ * EXECUTE carries two files, laid out as data_layout says: the inputs, and the expected outputs.
+ * A blind execution gets decoy inputs in place of the second, and sends OUTPUT to be judged. */
 #pragma once
 
 #include "model/outcome.h"
@@ -21,6 +22,7 @@ enum child_frame {
     CHILD_OPENED,
     CHILD_EXECUTE,
     CHILD_RUNNING,
+    CHILD_OUTPUT,
     CHILD_EXECUTED,
 };
 
@@ -54,9 +56,12 @@ struct compile_reply {
 };
 
 enum execution_kind {
-    EXECUTE_ORACLE,  /* run one candidate once, and keep its outputs as the expected ones */
-    EXECUTE_SEARCH,  /* check and time one candidate */
-    EXECUTE_CONFIRM, /* check several, and time them interleaved */
+    EXECUTE_ORACLE, /* run one candidate once, and keep its outputs as the expected ones */
+    EXECUTE_SEARCH, /* check and time one candidate */
+    /* The rest are blind. */
+    EXECUTE_PROBE,   /* launch each candidate several times */
+    EXECUTE_CONFIRM, /* launch each on the decoy, then time them interleaved */
+    EXECUTE_EXPOSED, /* launch each once with no guard bands and no OUTPUT, for a sanitizer */
     EXECUTION_KIND_COUNT
 };
 
@@ -74,6 +79,7 @@ struct execution {
     double timeout_s;
     double allowance_s; /* for a confirmation's rounds */
     uint64_t seed;
+    uint32_t shift; /* of the buffers from their usual addresses, in steps that keep them aligned */
     size_t count;
     struct executable *candidates;
 };
@@ -82,6 +88,15 @@ struct execution_reply {
     bool tainted; /* the executor's state is in doubt, so it must be replaced */
     size_t count;
     struct outcome *outcomes;
+};
+
+/* Outputs are sent in pieces the first time that they have a fingerprint. Each launch that is to be
+ * judged then ends with a piece that has no data. */
+struct output_piece {
+    uint64_t fingerprint;
+    uint32_t operand;
+    uint64_t first;    /* element */
+    struct bytes data; /* when read, it points into the frame */
 };
 
 /* Where an operand's content lies in the workload's data. */
@@ -96,8 +111,12 @@ static inline bool operand_is_output(const struct operand *operand)
     return operand->is_buffer && (operand->access == ACCESS_OUT || operand->access == ACCESS_INOUT);
 }
 
-/* One place for each operand. */
-struct data_place *data_layout(struct arena *arena, const struct workload *workload, size_t *total);
+struct data_layout {
+    struct data_place *places; /* for each operand */
+    size_t inputs_size, expected_size;
+};
+
+struct data_layout data_layout(struct arena *arena, const struct workload *workload);
 
 /* Names the timing protocol in stored results. It changes when times stop being comparable. */
 #define TIMING_PROTOCOL "adaptive/1"
@@ -109,3 +128,4 @@ void compile_request_wire(struct wire *wire, struct compile_request *request);
 void compile_reply_wire(struct wire *wire, struct compile_reply *reply);
 void execution_wire(struct wire *wire, struct execution *execution);
 void execution_reply_wire(struct wire *wire, struct execution_reply *reply);
+void output_piece_wire(struct wire *wire, struct output_piece *piece);

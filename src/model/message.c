@@ -28,6 +28,7 @@ static void task_wire(struct wire *wire, struct task *task)
     WIRE_ENUM(wire, task->cache_policy, CACHE_POLICY_COUNT);
     WIRE(wire, task->best_ms);
     WIRE(wire, task->allowance_s);
+    WIRE(wire, task->baseline);
     WIRE_ARRAY(wire, task->candidates, task->count);
     for (size_t i = 0; i < task->count; i++)
         candidate_wire(wire, &task->candidates[i]);

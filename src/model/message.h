@@ -1,6 +1,7 @@
 /* What the coordinator and a worker say to each other.
  *
- *   coordinator   PLACE, then TASK or CANCEL any number of times, then STOP
+ *   coordinator   PLACE, then TASK or CANCEL any number of times, then STOP, and STOP again
+ *                 once every worker has said goodbye
  *   worker        a REPORT for each TASK, ALIVE when it has been quiet, SIGNALLED, then GOODBYE
  *
  * Problems are named by their place in the job's list, which every rank holds. */
@@ -35,7 +36,8 @@ struct task {
     enum cache_policy cache_policy;
     double best_ms;     /* so far; NaN if there is none */
     double allowance_s; /* for a confirmation */
-    size_t count;       /* 1 unless it is a confirmation */
+    int32_t baseline;   /* among a confirmation's candidates; else -1 */
+    size_t count;       /* 1 unless it is a confirmation, which with none only audits the problem */
     struct candidate *candidates;
     bool has_anchor; /* with no reference, the anchor's output is the expected one */
     struct candidate anchor;
@@ -55,7 +57,7 @@ enum report_kind {
 struct report {
     uint64_t task;
     enum report_kind kind;
-    const char *cause; /* of the last two kinds */
+    const char *cause; /* of the last two kinds; if done, warnings about the problem, a line each */
     size_t count;      /* if done, an outcome for each candidate */
     struct outcome *outcomes;
     struct parcel parcel; /* of a build */

@@ -7,7 +7,7 @@ const char *const status_names[STATUS_COUNT] = {"ok",           "compile_error",
                                                 "wrong_result", "pruned",        "infrastructure"};
 const char *const stage_names[STAGE_COUNT] = {"", "plan", "compile", "load", "run", "check"};
 const char *const phase_names[PHASE_COUNT] = {"search", "confirm", "profile"};
-const char *const evidence_names[EVIDENCE_COUNT] = {"none", "baseline", "reference"};
+const char *const evidence_names[EVIDENCE_COUNT] = {"none", "baseline", "reference", "battery"};
 
 struct outcome outcome_of(enum status status, enum stage stage, const char *message)
 {

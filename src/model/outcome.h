@@ -28,7 +28,13 @@ enum stage {
 };
 enum phase { PHASE_SEARCH, PHASE_CONFIRM, PHASE_PROFILE, PHASE_COUNT };
 /* What its output was found to agree with. */
-enum evidence { EVIDENCE_NONE, EVIDENCE_BASELINE, EVIDENCE_REFERENCE, EVIDENCE_COUNT };
+enum evidence {
+    EVIDENCE_NONE,
+    EVIDENCE_BASELINE,
+    EVIDENCE_REFERENCE, /* in the quick check */
+    EVIDENCE_BATTERY,   /* the reference, in every check */
+    EVIDENCE_COUNT
+};
 
 extern const char *const status_names[STATUS_COUNT];
 extern const char *const stage_names[STAGE_COUNT];
@@ -40,7 +46,7 @@ struct outcome {
     enum status status;
     enum stage stage;
     enum evidence evidence;
-    const char *message; /* the cause of a failure; else empty */
+    const char *message; /* the cause of a failure, or a remark on a success; else empty */
     double time_ms;      /* the median of the samples */
     size_t sample_count;
     double *samples_ms;

@@ -9,8 +9,9 @@
 
 struct child_setup {
     const char *scratch;
-    cpu_set_t cores; /* empty to inherit */
-    bool echo;       /* pass on what it prints, to standard error */
+    cpu_set_t cores;            /* empty to inherit */
+    const char *const *wrapper; /* a NULL-terminated command to start it under; may be NULL */
+    bool echo;                  /* pass on what it prints, to standard error */
 };
 
 /* All zeros is a child that is not running. */

@@ -189,7 +189,7 @@ static void assign(struct compilers *pool, struct compiler *compiler, struct bui
     compiler->build = build;
     compiler->started = clock_monotonic();
     text_resize(&compiler->child.last_words, 0);
-    channel_send(&compiler->child.channel, CHILD_COMPILE, text_bytes(&build->request), -1);
+    channel_send(&compiler->child.channel, CHILD_COMPILE, text_bytes(&build->request), NULL);
 }
 
 void compilers_advance(struct compilers *pool)

@@ -59,3 +59,8 @@ struct outcome entrant_verdict(struct entrant *entrant)
     build->seconds = 0;
     return outcome;
 }
+
+struct executable entrant_executable(const struct entrant *entrant)
+{
+    return (struct executable){entrant->build->reply.binary, entrant->program.plan};
+}

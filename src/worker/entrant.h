@@ -26,3 +26,5 @@ bool entrant_is_settled(const struct entrant *entrant);
 /* For a settled one: STATUS_OK if it can run, else its failure. The message lives with the build.
  * The build's time is charged to the first who asks. */
 struct outcome entrant_verdict(struct entrant *entrant);
+/* For one that can run. */
+struct executable entrant_executable(const struct entrant *entrant);

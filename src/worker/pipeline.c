@@ -2,12 +2,10 @@
  * run; then it takes its turn on the device, after the oracle if the sample still needs one. */
 #include <math.h>
 
+#include "worker/battery.h"
 #include "worker/errands.h"
 #include "worker/sample.h"
 #include "worker/supervisor.h"
-
-/* A reference is written to be right, not quick. */
-static const double reference_timeout_factor = 20, least_reference_seconds = 60;
 
 struct job {
     struct arena arena;
@@ -18,6 +16,7 @@ struct job {
     struct outcome *outcomes;
     bool judged; /* `outcomes` holds each candidate's verdict before running */
     struct execution execution;
+    struct battery *battery;   /* of a confirmation, once it has its turn */
     struct digest fingerprint; /* of a search trial's binary and launch */
     struct outcome *results;   /* of the execution, which has only the candidates that can run */
 };
@@ -28,6 +27,7 @@ struct pipeline {
     const struct placement *placement;
     struct report_sink sink;
     struct scratch scratch;
+    struct child_setup children;
     struct compilers *pool;
     struct supervisor *supervisor;
     struct samples samples;
@@ -45,7 +45,7 @@ static struct pipeline *pipeline_of(void *evaluator)
 static void enter(struct pipeline *pipeline, struct job *job, struct entry_form form,
                   enum backend backend)
 {
-    form.size = job->sample->size;
+    form.size = job->sample->variation.size;
     form.device = &pipeline->placement->devices[backend];
     job->entrants[job->entrant_count++] = entrant_create(&job->arena, pipeline->pool, &form);
     supervisor_prepare(pipeline->supervisor, backend);
@@ -90,14 +90,15 @@ static void pipeline_submit(struct evaluator *evaluator, struct arena arena,
     struct job *job = memory_new(1, sizeof *job);
     job->arena = arena;
     job->task = *task;
-    job->sample =
-        samples_acquire(&pipeline->samples, pipeline->settings->problems[task->problem], task);
+    const struct problem *problem = pipeline->settings->problems[task->problem];
+    job->sample = samples_acquire(&pipeline->samples, problem, task,
+                                  (struct variation){.size = problem->sizes[task->size]});
     job->entrants = arena_new(&job->arena, task->count + 1, sizeof *job->entrants);
     job->outcomes = arena_new(&job->arena, task->count, sizeof *job->outcomes);
-    job->results = arena_new(&job->arena, task->count, sizeof *job->results);
+    job->results = arena_new(&job->arena, task->count + 1, sizeof *job->results);
     for (size_t i = 0; i < task->count; i++)
         enter_candidate(pipeline, job, task->candidates[i], task->kind != TASK_TRIAL);
-    if (job->sample->state < SAMPLE_READY)
+    if (job->sample->state < SAMPLE_READY || task->kind == TASK_CONFIRM)
         enter_oracle(pipeline, job);
     ARRAY_PUSH(pipeline->jobs, job);
 }
@@ -108,6 +109,7 @@ static void remove_job(struct pipeline *pipeline, struct job *job)
     while (pipeline->jobs.items[index] != job)
         index++;
     ARRAY_REMOVE(pipeline->jobs, index);
+    battery_free(job->battery);
     for (size_t i = 0; i < job->entrant_count; i++)
         compilers_release(pipeline->pool, job->entrants[i].build);
     samples_release(&pipeline->samples, job->sample);
@@ -167,11 +169,6 @@ static void finish_without_sample(struct pipeline *pipeline, struct job *job)
     }
 }
 
-static struct executable executable_of(const struct entrant *entrant)
-{
-    return (struct executable){entrant->build->reply.binary, entrant->program.plan};
-}
-
 static size_t judge_candidates(struct job *job)
 {
     size_t runnable = 0;
@@ -186,7 +183,7 @@ static size_t judge_candidates(struct job *job)
 
 static bool candidates_settled(const struct job *job)
 {
-    for (size_t i = 0; i < job->task.count; i++)
+    for (size_t i = 0; i < job->entrant_count; i++)
         if (!entrant_is_settled(&job->entrants[i]))
             return false;
     return true;
@@ -208,7 +205,8 @@ static void finish_hopeless(struct pipeline *pipeline)
             sample_break(job->sample, entrant_verdict(oracle));
         if (job != pipeline->running && job->sample->state == SAMPLE_BROKEN)
             finish_without_sample(pipeline, job);
-        else if (job != pipeline->running && candidates_settled(job) && judge_candidates(job) == 0)
+        else if (job != pipeline->running && candidates_settled(job) &&
+                 judge_candidates(job) == 0 && job->task.count)
             finish(pipeline, job, REPORT_DONE, "");
         else
             i++;
@@ -231,38 +229,53 @@ static struct job *choose_job(struct pipeline *pipeline, bool filling)
     return chosen;
 }
 
+static void start_battery(struct pipeline *pipeline, struct job *job)
+{
+    job->battery = battery_create((struct battery_setup){
+        .settings = pipeline->settings,
+        .placement = pipeline->placement,
+        .children = pipeline->children,
+        .samples = &pipeline->samples,
+        .supervisor = pipeline->supervisor,
+        .compilers = pipeline->pool,
+        .task = &job->task,
+        .sample = job->sample,
+        .finalists = job->entrants,
+        .oracle = job->entrant_count > job->task.count ? &job->entrants[job->task.count] : NULL,
+        .outcomes = job->outcomes});
+}
+
 static void start(struct pipeline *pipeline, struct job *job)
 {
     const struct task *task = &job->task;
     struct sample *sample = job->sample;
-    struct execution *execution = &job->execution;
-    enum backend backend = task->backend;
-    *execution = (struct execution){
-        .kind = task->kind == TASK_CONFIRM ? EXECUTE_CONFIRM : EXECUTE_SEARCH,
+    const struct entrant *oracle = oracle_due(job), *entrant = oracle ? oracle : job->entrants;
+    pipeline->running = job;
+    pipeline->last_sample = sample->id;
+    if (!oracle && task->kind == TASK_CONFIRM) {
+        start_battery(pipeline, job);
+        return;
+    }
+    struct executable *executable = arena_new(&job->arena, 1, sizeof *executable);
+    *executable = entrant_executable(entrant);
+    job->execution = (struct execution){
+        .kind = EXECUTE_SEARCH,
         .data_id = sample->id,
         .workload = sample->workload,
         .cache_policy = task->cache_policy,
-        .best_ms = task->kind == TASK_CHECK ? NAN : fmin(task->best_ms, sample->best_ms[backend]),
+        .best_ms =
+            task->kind == TASK_CHECK ? NAN : fmin(task->best_ms, sample->best_ms[task->backend]),
         .timeout_s = pipeline->settings->timeout_s,
-        .allowance_s = task->allowance_s,
-        .seed = task->id,
-        .candidates = arena_new(&job->arena, task->count, sizeof *execution->candidates)};
-    const struct entrant *oracle = oracle_due(job);
-    if (oracle) {
-        backend = oracle->backend;
-        execution->kind = EXECUTE_ORACLE;
-        execution->candidates[execution->count++] = executable_of(oracle);
-        if (!task->has_anchor)
-            execution->timeout_s =
-                fmax(reference_timeout_factor * execution->timeout_s, least_reference_seconds);
-    }
-    for (size_t i = 0; i < task->count && !oracle; i++)
-        if (job->outcomes[i].status == STATUS_OK)
-            execution->candidates[execution->count++] = executable_of(&job->entrants[i]);
-    compilers_pause(pipeline->pool, !oracle && !pipeline->placement->devices[backend].is_gpu);
-    supervisor_start(pipeline->supervisor, backend, execution, sample->file);
-    pipeline->running = job;
-    pipeline->last_sample = sample->id;
+        .count = 1,
+        .candidates = executable};
+    if (oracle)
+        job->execution = sample_oracle_execution(sample, executable, pipeline->settings->timeout_s);
+    compilers_pause(pipeline->pool,
+                    !oracle && !pipeline->placement->devices[entrant->backend].is_gpu);
+    supervisor_start(pipeline->supervisor,
+                     (struct commission){.backend = entrant->backend,
+                                         .execution = &job->execution,
+                                         .files = {sample->files[0], sample->files[1]}});
 }
 
 /* Parameters that the compiler optimises away give configurations that need no second timing. */
@@ -270,51 +283,47 @@ static bool finish_as_twin(struct pipeline *pipeline, struct job *job)
 {
     if (job->task.kind != TASK_TRIAL || job->sample->state != SAMPLE_READY)
         return false;
-    job->fingerprint = twins_fingerprint(job->task.backend, executable_of(job->entrants));
+    job->fingerprint = twins_fingerprint(job->task.backend, entrant_executable(job->entrants));
     if (!twins_recall(&job->sample->twins, job->fingerprint, job->outcomes))
         return false;
     finish(pipeline, job, REPORT_DONE, "");
     return true;
 }
 
-static void merge_results(struct job *job)
+static void accept_trial(struct job *job)
 {
-    const struct outcome *result = job->results;
-    double *best_ms = &job->sample->best_ms[job->task.backend];
-    for (size_t i = 0; i < job->task.count; i++) {
-        struct outcome *outcome = &job->outcomes[i];
-        if (outcome->status != STATUS_OK)
-            continue;
-        double compile_s = outcome->compile_s;
-        *outcome = *result++;
-        outcome->compile_s = compile_s;
-        if (outcome->status == STATUS_OK)
-            outcome->evidence = job->task.has_anchor ? EVIDENCE_BASELINE : EVIDENCE_REFERENCE;
-        *best_ms = fmin(*best_ms, outcome->time_ms);
-        if (job->task.kind == TASK_TRIAL)
-            twins_remember(&job->sample->twins, job->fingerprint, job->task.candidates[i].config,
-                           outcome);
-    }
+    struct outcome *outcome = job->outcomes;
+    double compile_s = outcome->compile_s, *best_ms = &job->sample->best_ms[job->task.backend];
+    *outcome = job->results[0];
+    outcome->compile_s = compile_s;
+    if (outcome->status == STATUS_OK)
+        outcome->evidence = job->task.has_anchor ? EVIDENCE_BASELINE : EVIDENCE_REFERENCE;
+    *best_ms = fmin(*best_ms, outcome->time_ms);
+    if (job->task.kind == TASK_TRIAL)
+        twins_remember(&job->sample->twins, job->fingerprint, job->task.candidates[0].config,
+                       outcome);
 }
 
-/* False while the execution goes on. */
+/* False while the job keeps the device. */
 static bool collect(struct pipeline *pipeline)
 {
     struct job *job = pipeline->running;
     enum execution_state state =
-        supervisor_advance(pipeline->supervisor, &job->arena, job->results);
+        job->battery ? battery_advance(job->battery)
+                     : supervisor_advance(pipeline->supervisor, &job->arena, job->results);
     if (state == EXECUTION_PENDING)
         return false;
     pipeline->running = NULL;
-    if (state == EXECUTION_DEVICE_LOST) {
-        finish(pipeline, job, REPORT_DEVICE_LOST, job->results[0].message);
-    } else if (job->execution.kind != EXECUTE_ORACLE) {
-        merge_results(job);
-        finish(pipeline, job, REPORT_DONE, "");
-    } else if (job->results[0].status == STATUS_OK) {
-        job->sample->state = SAMPLE_READY;
+    enum report_kind kind = state == EXECUTION_DONE ? REPORT_DONE : REPORT_DEVICE_LOST;
+    if (job->battery) {
+        finish(pipeline, job, kind, battery_remarks(job->battery));
+    } else if (kind != REPORT_DONE) {
+        finish(pipeline, job, kind, job->results[0].message);
+    } else if (job->execution.kind == EXECUTE_ORACLE) {
+        sample_accept_oracle(job->sample, job->results);
     } else {
-        sample_break(job->sample, job->results[0]);
+        accept_trial(job);
+        finish(pipeline, job, kind, "");
     }
     return true;
 }
@@ -335,6 +344,8 @@ static void pipeline_advance(struct evaluator *evaluator, struct waiter *waiter)
     } while (pipeline->running && collect(pipeline));
     compilers_watch(pipeline->pool, waiter);
     supervisor_watch(pipeline->supervisor, waiter);
+    if (pipeline->running && pipeline->running->battery)
+        battery_watch(pipeline->running->battery, waiter);
     waiter_add_file(waiter, pipeline->samples.wake);
 }
 
@@ -370,9 +381,8 @@ struct evaluator *pipeline_create(const struct worker_settings *settings,
     }
     pipeline->pool = compilers_create(settings, placement, &pipeline->scratch);
     pipeline->errands = (struct errands){.pool = pipeline->pool, .sink = sink};
-    pipeline->supervisor =
-        supervisor_create(placement, (struct child_setup){.scratch = pipeline->scratch.path,
-                                                          .cores = placement->cores,
-                                                          .echo = settings->echo});
+    pipeline->children = (struct child_setup){
+        .scratch = pipeline->scratch.path, .cores = placement->cores, .echo = settings->echo};
+    pipeline->supervisor = supervisor_create(placement, pipeline->children);
     return &pipeline->evaluator;
 }

@@ -6,28 +6,35 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/random.h"
 #include "worker/inputs.h"
 
 enum { MOST_UNUSED = 32, MEMORY_SHARE = 16 };
 
-static int fill_operands(struct sample *sample, char *data, const struct data_place *places)
+/* A reference is written to be right, not quick. */
+static const double reference_timeout_factor = 20, least_reference_seconds = 60;
+
+static int fill_operands(struct sample *sample, char *inputs)
 {
     struct error *error = &sample->fill_error;
     for (size_t i = 0; i < sample->workload.count; i++) {
         const struct argument *argument = &sample->problem->arguments[i];
         const struct operand *operand = &sample->workload.operands[i];
-        uint64_t seed = random_mix(i + 1);
+        const struct data_place *place = &sample->layout.places[i];
         if (operand->is_buffer && operand->access != ACCESS_OUT &&
-            inputs_fill(&argument->fill, sample->size, operand->type, operand->count, seed,
-                        data + places[i].initial, error) != 0)
+            variation_fill(&sample->variation, argument, i, operand->count, inputs + place->initial,
+                           error) != 0)
             return error_context(error, "the fill of %s", operand->name);
         if (argument->expected &&
-            inputs_fill(argument->expected, sample->size, operand->type, operand->count, seed,
-                        data + places[i].expected, error) != 0)
+            inputs_fill(argument->expected, sample->variation.size, operand->type, operand->count,
+                        0, sample->expected + place->expected, error) != 0)
             return error_context(error, "the expected values of %s", operand->name);
     }
     return 0;
+}
+
+static size_t sample_bytes(const struct sample *sample)
+{
+    return sample->layout.inputs_size + sample->layout.expected_size;
 }
 
 static double node_memory(void)
@@ -35,21 +42,25 @@ static double node_memory(void)
     return (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
 }
 
+static char *create_file(int *file, size_t size)
+{
+    *file = memfd_create("lode-data", MFD_CLOEXEC);
+    void *data = *file >= 0 && ftruncate(*file, (off_t)size) == 0
+                     ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, *file, 0)
+                     : MAP_FAILED;
+    return data == MAP_FAILED ? NULL : data;
+}
+
 static int fill(struct sample *sample)
 {
-    struct arena arena = {0};
-    size_t bytes;
-    const struct data_place *places = data_layout(&arena, &sample->workload, &bytes);
-    void *data = MAP_FAILED;
-    if (sample->file >= 0 && ftruncate(sample->file, (off_t)bytes) == 0)
-        data =
-            mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, sample->file, 0);
-    int result = data == MAP_FAILED ? error_errno(&sample->fill_error, ERROR_FAILED,
-                                                  "no memory for its %zu MiB of data", bytes >> 20)
-                                    : fill_operands(sample, data, places);
-    if (data != MAP_FAILED)
-        munmap(data, bytes);
-    arena_free(&arena);
+    char *inputs = create_file(&sample->files[0], sample->layout.inputs_size);
+    sample->expected = create_file(&sample->files[1], sample->layout.expected_size);
+    int result = inputs && sample->expected
+                     ? fill_operands(sample, inputs)
+                     : error_errno(&sample->fill_error, ERROR_FAILED,
+                                   "no memory for its %zu MiB of data", sample_bytes(sample) >> 20);
+    if (inputs)
+        munmap(inputs, sample->layout.inputs_size);
     return result;
 }
 
@@ -73,15 +84,16 @@ void sample_break(struct sample *sample, struct outcome failure)
 
 static int start_filling(struct sample *sample, struct error *error)
 {
-    if (workload_resolve(&sample->arena, sample->problem, sample->size, &sample->workload, error) !=
-        0)
+    if (workload_resolve(&sample->arena, sample->problem, sample->variation.size, &sample->workload,
+                         error) != 0)
         return -1;
-    data_layout(&sample->arena, &sample->workload, &sample->bytes);
-    if ((double)sample->bytes > node_memory())
+    variation_set_scalars(&sample->variation, &sample->workload);
+    sample->layout = data_layout(&sample->arena, &sample->workload);
+    if ((double)sample_bytes(sample) > node_memory())
         return error_set(error, ERROR_INPUT,
                          "its data takes %zu MiB, which is more than this node has",
-                         sample->bytes >> 20);
-    sample->file = memfd_create("lode-data", MFD_CLOEXEC);
+                         sample_bytes(sample) >> 20);
+
     if (pthread_create(&sample->filler, NULL, run_filler, sample) != 0)
         return error_set(error, ERROR_FAILED, "cannot start a thread");
     return 0;
@@ -91,8 +103,11 @@ static void sample_free(struct sample *sample)
 {
     if (sample->state == SAMPLE_FILLING)
         pthread_join(sample->filler, NULL);
-    if (sample->file >= 0)
-        close(sample->file);
+    if (sample->expected)
+        munmap(sample->expected, sample->layout.expected_size);
+    for (size_t i = 0; i < COUNT_OF(sample->files); i++)
+        if (sample->files[i] >= 0)
+            close(sample->files[i]);
     twins_free(&sample->twins);
     arena_free(&sample->arena);
     free(sample);
@@ -113,17 +128,17 @@ void samples_free(struct samples *samples)
 }
 
 static bool serves(const struct sample *sample, const struct problem *problem,
-                   const struct task *task)
+                   const struct task *task, const struct variation *variation)
 {
-    return sample->problem == problem && config_equal(sample->size, problem->sizes[task->size]) &&
+    return sample->problem == problem && variation_equal(&sample->variation, variation) &&
            (!task->has_anchor || candidate_equal(sample->anchor, task->anchor));
 }
 
 struct sample *samples_acquire(struct samples *samples, const struct problem *problem,
-                               const struct task *task)
+                               const struct task *task, struct variation variation)
 {
     for (size_t i = 0; i < samples->all.count; i++) {
-        if (serves(samples->all.items[i], problem, task)) {
+        if (serves(samples->all.items[i], problem, task, &variation)) {
             samples->all.items[i]->users++;
             return samples->all.items[i];
         }
@@ -131,10 +146,11 @@ struct sample *samples_acquire(struct samples *samples, const struct problem *pr
     struct sample *sample = memory_new(1, sizeof *sample);
     sample->id = ++samples->clock;
     sample->problem = problem;
-    sample->size = problem->sizes[task->size];
+    sample->variation = variation;
+    sample->variation.size = config_copy(&sample->arena, variation.size);
     sample->has_anchor = task->has_anchor;
     sample->anchor = candidate_copy(&sample->arena, task->anchor);
-    sample->file = -1;
+    sample->files[0] = sample->files[1] = -1;
     sample->wake = samples->wake;
     sample->users = 1;
     for (enum backend backend = 0; backend < BACKEND_COUNT; backend++)
@@ -159,7 +175,7 @@ static size_t find_surplus(const struct samples *samples)
             return i;
         if (unused++ == 0 || sample->last_use < samples->all.items[oldest]->last_use)
             oldest = i;
-        bytes += (double)sample->bytes;
+        bytes += (double)sample_bytes(sample);
     }
     bool fits = unused <= 1 || (unused <= MOST_UNUSED && bytes < node_memory() / MEMORY_SHARE);
     return fits ? samples->all.count : oldest;
@@ -197,4 +213,25 @@ bool samples_advance(struct samples *samples)
                          outcome_of(STATUS_INFRASTRUCTURE, STAGE_PLAN, sample->fill_error.message));
     }
     return filling;
+}
+
+struct execution sample_oracle_execution(const struct sample *sample, struct executable *oracle,
+                                         double timeout_s)
+{
+    return (struct execution){
+        .kind = EXECUTE_ORACLE,
+        .workload = sample->workload,
+        .timeout_s = sample->has_anchor
+                         ? timeout_s
+                         : fmax(reference_timeout_factor * timeout_s, least_reference_seconds),
+        .count = 1,
+        .candidates = oracle};
+}
+
+void sample_accept_oracle(struct sample *sample, const struct outcome *outcome)
+{
+    sample->oracle_s = outcome->run_s;
+    sample->state = SAMPLE_READY;
+    if (outcome->status != STATUS_OK)
+        sample_break(sample, *outcome);
 }

@@ -8,18 +8,21 @@
 #include "base/waiter.h"
 #include "model/message.h"
 #include "worker/twins.h"
+#include "worker/variation.h"
 
 enum sample_state { SAMPLE_FILLING, SAMPLE_AWAITS_ORACLE, SAMPLE_READY, SAMPLE_BROKEN };
 
 struct sample {
     uint64_t id;
     const struct problem *problem;
-    struct config size;
+    struct variation variation;
     bool has_anchor;
     struct candidate anchor;
     struct workload workload;
-    int file;
-    size_t bytes;
+    struct data_layout layout;
+    int files[2];    /* the inputs, and the expected outputs */
+    char *expected;  /* the second, mapped */
+    double oracle_s; /* that the oracle took */
     enum sample_state state;
     struct outcome failure;        /* once broken */
     double best_ms[BACKEND_COUNT]; /* the quickest that this worker has seen; else NaN */
@@ -45,8 +48,12 @@ struct samples {
 struct samples samples_create(void);
 void samples_free(struct samples *samples);
 struct sample *samples_acquire(struct samples *samples, const struct problem *problem,
-                               const struct task *task);
+                               const struct task *task, struct variation variation);
 void samples_release(struct samples *samples, struct sample *sample);
 /* Takes note of those that have been filled; true if any is still being filled. */
 bool samples_advance(struct samples *samples);
 void sample_break(struct sample *sample, struct outcome failure);
+/* The execution that gives a sample its expected outputs, and what to make of its outcome. */
+struct execution sample_oracle_execution(const struct sample *sample, struct executable *oracle,
+                                         double timeout_s);
+void sample_accept_oracle(struct sample *sample, const struct outcome *outcome);

@@ -10,6 +10,7 @@ enum { MOST_FAILED_OPENINGS = 3 };
 
 /* For opening a device and moving data to it, which are not the kernel's time. */
 static const double setup_seconds = 300;
+static const double turn_seconds = 0.2; /* so that large outputs do not keep the worker silent */
 
 struct executor {
     struct child child;
@@ -23,10 +24,9 @@ struct supervisor {
     struct child_setup setup;
     struct executor executors[BACKEND_COUNT];
 
-    enum backend backend;
-    const struct execution *execution; /* NULL if idle */
-    int data_file;
+    struct commission current; /* its execution is NULL if we are idle */
     bool sent, retried;
+    bool busy;     /* it has more to read already */
     bool *settled; /* for each candidate */
     size_t *order; /* the unsettled ones, as they were sent */
     size_t sent_count;
@@ -72,7 +72,7 @@ void supervisor_prepare(struct supervisor *supervisor, enum backend backend)
     struct text body = {0};
     struct wire wire = wire_writer(&body);
     device_info_wire(&wire, &device);
-    channel_send(&executor->child.channel, CHILD_OPEN, text_bytes(&body), -1);
+    channel_send(&executor->child.channel, CHILD_OPEN, text_bytes(&body), NULL);
     text_free(&body);
 }
 
@@ -83,14 +83,17 @@ static void begin_attempt(struct supervisor *supervisor)
     supervisor->deadline = clock_monotonic() + setup_seconds;
 }
 
-void supervisor_start(struct supervisor *supervisor, enum backend backend,
-                      const struct execution *execution, int data_file)
+void supervisor_renew(struct supervisor *supervisor, enum backend backend)
 {
-    if (execution->kind == EXECUTE_CONFIRM && supervisor->executors[backend].used)
+    if (supervisor->executors[backend].used)
         retire(&supervisor->executors[backend], NULL);
-    supervisor->backend = backend;
-    supervisor->execution = execution;
-    supervisor->data_file = data_file;
+    supervisor_prepare(supervisor, backend);
+}
+
+void supervisor_start(struct supervisor *supervisor, struct commission commission)
+{
+    const struct execution *execution = commission.execution;
+    supervisor->current = commission;
     supervisor->retried = false;
     free(supervisor->settled);
     free(supervisor->order);
@@ -101,20 +104,21 @@ void supervisor_start(struct supervisor *supervisor, enum backend backend,
 
 static void send_unsettled(struct supervisor *supervisor, struct executor *executor)
 {
-    struct execution rest = *supervisor->execution;
+    struct execution rest = *supervisor->current.execution;
     rest.candidates = memory_new(rest.count, sizeof *rest.candidates);
     rest.count = 0;
-    for (size_t i = 0; i < supervisor->execution->count; i++) {
+    for (size_t i = 0; i < supervisor->current.execution->count; i++) {
         if (!supervisor->settled[i]) {
             supervisor->order[rest.count] = i;
-            rest.candidates[rest.count++] = supervisor->execution->candidates[i];
+            rest.candidates[rest.count++] = supervisor->current.execution->candidates[i];
         }
     }
     struct text body = {0};
     struct wire wire = wire_writer(&body);
     execution_wire(&wire, &rest);
     text_resize(&executor->child.last_words, 0);
-    channel_send(&executor->child.channel, CHILD_EXECUTE, text_bytes(&body), supervisor->data_file);
+    channel_send(&executor->child.channel, CHILD_EXECUTE, text_bytes(&body),
+                 supervisor->current.files);
     supervisor->sent = true;
     supervisor->sent_count = rest.count;
     text_free(&body);
@@ -164,8 +168,16 @@ static bool handle_frame(struct supervisor *supervisor, struct executor *executo
         if (!supervisor->sent || index >= supervisor->sent_count)
             return false;
         supervisor->running = index;
-        supervisor->deadline = clock_monotonic() + supervisor->execution->timeout_s;
+        supervisor->deadline = clock_monotonic() + supervisor->current.execution->timeout_s;
         return true;
+    }
+    if (frame->type == CHILD_OUTPUT) {
+        struct output_piece piece = {0};
+        output_piece_wire(&wire, &piece);
+        supervisor->deadline = clock_monotonic() + supervisor->current.execution->timeout_s;
+        return !wire.failed && supervisor->running >= 0 && supervisor->current.take_output &&
+               supervisor->current.take_output(supervisor->current.context,
+                                               supervisor->order[supervisor->running], piece);
     }
     struct execution_reply reply = {0};
     execution_reply_wire(&wire, &reply);
@@ -183,7 +195,7 @@ static void handle_loss(struct supervisor *supervisor, struct executor *executor
 {
     /* On a CPU an earlier kernel may have damaged the process, and SIGKILL comes from outside. */
     bool may_be_innocent =
-        executor->used && !supervisor->placement->devices[supervisor->backend].is_gpu;
+        executor->used && !supervisor->placement->devices[supervisor->current.backend].is_gpu;
     struct text account = {0};
     int status = retire(executor, &account);
     may_be_innocent |= WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
@@ -192,8 +204,9 @@ static void handle_loss(struct supervisor *supervisor, struct executor *executor
                      timed_out ? "hung" : text_string(&account));
         executor->failed_openings++;
     } else if (timed_out) {
-        const char *message = arena_printf(arena, "still running after %s (--timeout)",
-                                           duration_format(supervisor->execution->timeout_s).text);
+        const char *message =
+            arena_printf(arena, "still running after %s (--timeout)",
+                         duration_format(supervisor->current.execution->timeout_s).text);
         settle(supervisor, (size_t)supervisor->running,
                outcome_of(STATUS_TIMEOUT, STAGE_RUN, message), outcomes);
     } else if (may_be_innocent && !supervisor->retried) {
@@ -209,7 +222,7 @@ static void handle_loss(struct supervisor *supervisor, struct executor *executor
 
 static bool all_settled(const struct supervisor *supervisor)
 {
-    for (size_t i = 0; i < supervisor->execution->count; i++)
+    for (size_t i = 0; i < supervisor->current.execution->count; i++)
         if (!supervisor->settled[i])
             return false;
     return true;
@@ -218,15 +231,19 @@ static bool all_settled(const struct supervisor *supervisor)
 enum execution_state supervisor_advance(struct supervisor *supervisor, struct arena *arena,
                                         struct outcome *outcomes)
 {
-    struct executor *executor = &supervisor->executors[supervisor->backend];
-    while (!all_settled(supervisor)) {
+    struct executor *executor = &supervisor->executors[supervisor->current.backend];
+    supervisor->busy = false;
+    for (double yields = clock_monotonic() + turn_seconds; !all_settled(supervisor);) {
+        supervisor->busy = clock_monotonic() > yields;
+        if (supervisor->busy)
+            return EXECUTION_PENDING;
         if (executor->failed_openings >= MOST_FAILED_OPENINGS) {
             outcomes[0] = outcome_of(STATUS_INFRASTRUCTURE, STAGE_LOAD,
                                      arena_string(arena, executor->cause.message));
-            supervisor->execution = NULL;
+            supervisor->current.execution = NULL;
             return EXECUTION_DEVICE_LOST;
         }
-        supervisor_prepare(supervisor, supervisor->backend);
+        supervisor_prepare(supervisor, supervisor->current.backend);
         if (!executor->child.process)
             continue;
         if (executor->open && !supervisor->sent)
@@ -239,20 +256,20 @@ enum execution_state supervisor_advance(struct supervisor *supervisor, struct ar
             handle_loss(supervisor, executor, state == CHANNEL_EMPTY, arena, outcomes);
     }
     executor->failed_openings = 0;
-    supervisor->execution = NULL;
+    supervisor->current.execution = NULL;
     return EXECUTION_DONE;
 }
 
 void supervisor_abort(struct supervisor *supervisor)
 {
-    retire(&supervisor->executors[supervisor->backend], NULL);
-    supervisor->execution = NULL;
+    retire(&supervisor->executors[supervisor->current.backend], NULL);
+    supervisor->current.execution = NULL;
 }
 
 void supervisor_watch(const struct supervisor *supervisor, struct waiter *waiter)
 {
-    if (!supervisor->execution)
+    if (!supervisor->current.execution)
         return;
-    child_watch(&supervisor->executors[supervisor->backend].child, waiter);
-    waiter_add_deadline(waiter, supervisor->deadline);
+    child_watch(&supervisor->executors[supervisor->current.backend].child, waiter);
+    waiter_add_deadline(waiter, supervisor->busy ? 0 : supervisor->deadline);
 }

@@ -13,10 +13,20 @@ struct supervisor *supervisor_create(const struct placement *placement, struct c
 void supervisor_free(struct supervisor *supervisor);
 /* Starts the back end's executor ahead of need, since opening a GPU takes a while. */
 void supervisor_prepare(struct supervisor *supervisor, enum backend backend);
-/* What `execution` points to, and the file, must last until it is over. A confirmation gets an
- * executor that has run nothing yet. */
-void supervisor_start(struct supervisor *supervisor, enum backend backend,
-                      const struct execution *execution, int data_file);
+/* Replaces the back end's executor if it has run anything. */
+void supervisor_renew(struct supervisor *supervisor, enum backend backend);
+
+struct commission {
+    enum backend backend;
+    const struct execution *execution;
+    int files[2];
+    /* For a blind execution; false if the piece makes no sense. */
+    bool (*take_output)(void *context, size_t candidate, struct output_piece piece);
+    void *context;
+};
+
+/* All that the commission refers to must last until it is over. */
+void supervisor_start(struct supervisor *supervisor, struct commission commission);
 /* Never waits. When it is over, `outcomes` has one for each candidate, or says why the device is
  * lost. */
 enum execution_state supervisor_advance(struct supervisor *supervisor, struct arena *arena,

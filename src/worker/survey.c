@@ -48,7 +48,7 @@ static void start_probe(struct child *probe, enum backend backend, const struct 
         return;
     }
     char request = (char)backend;
-    channel_send(&probe->channel, CHILD_PROBE, (struct bytes){&request, 1}, -1);
+    channel_send(&probe->channel, CHILD_PROBE, (struct bytes){&request, 1}, NULL);
 }
 
 static void finish_probe(struct arena *arena, struct child *probe, double deadline,

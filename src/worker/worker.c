@@ -105,6 +105,11 @@ void worker_serve(struct transport *transport, const struct worker_settings *set
     if (worker.evaluator)
         worker.evaluator->class->destroy(worker.evaluator);
     send_message(&worker, (struct message){.type = MESSAGE_GOODBYE});
+    /* Open MPI's launcher can hang if a job is aborted while some ranks are in MPI_Finalize, so we
+     * go there only once all have said goodbye. */
+    for (int sender;
+         transport->wake < 0 && !transport->class->receive(transport, &sender, &worker.incoming);)
+        clock_sleep(transport_poll_interval(clock_monotonic() - worker.last_sent));
     waiter_free(&waiter);
     text_free(&worker.incoming);
     text_free(&worker.outgoing);

@@ -1,9 +1,11 @@
-#include "device/tolerance.h"
+#include "model/tolerance.h"
 
 #include <math.h>
 #include <string.h>
 
 enum { CHUNK = 1024 };
+
+static const double smallest_half = 0x1p-24;
 
 static size_t chunk_length(size_t count, size_t done)
 {
@@ -59,16 +61,23 @@ struct tolerance tolerance_for(const struct workload *workload, const struct ope
     double epsilon = dtype_epsilon(computes_in_double(workload) ? DTYPE_FLOAT64 : DTYPE_FLOAT32);
     double relative = epsilon * fmax(256, 8 * sqrt(sum_length(workload, operand)));
     relative = fmin(fmax(relative, 2 * dtype_epsilon(operand->type)), 0.05);
-    return (struct tolerance){.absolute = relative * typical_magnitude(operand, expected),
+    return (struct tolerance){.absolute = relative * typical_magnitude(operand, expected) +
+                                          (operand->type == DTYPE_FLOAT16 ? smallest_half : 0),
                               .relative = relative};
 }
 
-static bool holds_poison(const char *elements, size_t index, size_t size, uint16_t poison)
+uint16_t poison_of(const struct workload *workload, size_t operand)
+{
+    bool wide = workload->operands[operand].type == DTYPE_FLOAT64;
+    return (uint16_t)(wide ? 0x7ff1 + operand % 7 : 0x7f81 + operand % 63);
+}
+
+static bool holds_poison(const char *element, size_t index, size_t size, uint16_t poison)
 {
     const uint16_t pattern[] = {poison, poison, poison, poison, poison};
     const void *bytes = pattern;
     const char *from = bytes;
-    return memcmp(elements + index * size, from + index * size % 2, size) == 0;
+    return memcmp(element, from + index * size % 2, size) == 0;
 }
 
 static void note(struct comparison *comparison, struct mismatch mismatch)
@@ -82,34 +91,75 @@ static void note(struct comparison *comparison, struct mismatch mismatch)
         comparison->worst = mismatch;
 }
 
-struct comparison tolerance_compare(const struct operand *operand, struct tolerance tolerance,
-                                    const void *actual, const void *expected, uint16_t poison)
+void tolerance_compare(const struct workload *workload, size_t operand, struct tolerance tolerance,
+                       struct stretch stretch, struct comparison *comparison)
 {
-    struct comparison comparison = {0};
-    const char *actual_bytes = actual, *expected_bytes = expected;
-    size_t size = dtype_size(operand->type);
-    bool floating = dtype_is_floating(operand->type);
-    bool exact = !floating && tolerance.absolute == 0 && tolerance.relative == 0;
+    enum dtype type = workload->operands[operand].type;
+    const char *actual = stretch.actual, *expected = stretch.expected;
+    size_t size = dtype_size(type);
+    bool exact = !dtype_is_floating(type) && tolerance.absolute == 0 && tolerance.relative == 0;
     double got[CHUNK], wanted[CHUNK];
-    for (size_t done = 0; done < operand->count; done += CHUNK) {
-        size_t length = chunk_length(operand->count, done);
-        const char *left = actual_bytes + done * size, *right = expected_bytes + done * size;
+    for (size_t done = 0; done < stretch.count; done += CHUNK) {
+        size_t length = chunk_length(stretch.count, done);
+        const char *left = actual + done * size, *right = expected + done * size;
         if (memcmp(left, right, length * size) == 0)
             continue;
-        dtype_widen(operand->type, left, length, got);
-        dtype_widen(operand->type, right, length, wanted);
+        uint64_t aligned[CHUNK];
+        dtype_widen(type, memcpy(aligned, left, length * size), length, got);
+        dtype_widen(type, right, length, wanted);
         for (size_t i = 0; i < length; i++) {
             double allowed = tolerance.absolute + tolerance.relative * fabs(wanted[i]);
-            if (!exact && fabs(got[i] - wanted[i]) <= allowed && isfinite(wanted[i]))
+            double gap = fabs(got[i] - wanted[i]);
+            if (!exact && gap <= allowed && isfinite(wanted[i])) {
+                comparison->squared_error += gap ? gap * gap / (allowed * allowed) : 0;
                 continue;
+            }
             if (memcmp(left + i * size, right + i * size, size) == 0)
                 continue;
-            bool unwritten = holds_poison(actual_bytes, done + i, size, poison);
+            size_t index = stretch.first + done + i;
+            bool unwritten =
+                holds_poison(left + i * size, index, size, poison_of(workload, operand));
             if (isnan(got[i]) && isnan(wanted[i]) && !unwritten)
                 continue;
-            comparison.unwritten += unwritten;
-            note(&comparison, (struct mismatch){done + i, got[i], wanted[i], allowed});
+            comparison->unwritten += unwritten;
+            note(comparison, (struct mismatch){index, got[i], wanted[i], allowed});
         }
     }
-    return comparison;
+}
+
+static void print_mismatch(struct text *out, const char *label, const struct operand *operand,
+                           const struct mismatch *mismatch)
+{
+    int digits = dtype_size(operand->type) == 8 ? 17 : 10;
+    text_printf(out, "; %s %s[%zu] = %.*g, expected %.*g", label, operand->name, mismatch->index,
+                digits, mismatch->actual, digits, mismatch->expected);
+    if (mismatch->allowed > 0)
+        text_printf(out, " within %.2g", mismatch->allowed);
+}
+
+void comparison_print(struct text *out, const struct operand *operand,
+                      const struct comparison *comparison)
+{
+    text_printf(out, "%zu of %.0f elements of %s are wrong", comparison->wrong,
+                (double)operand->count, operand->name);
+    if (comparison->unwritten)
+        text_printf(out, ", %zu of them never written", comparison->unwritten);
+    print_mismatch(out, "first", operand, &comparison->first);
+    if (comparison->worst.index != comparison->first.index)
+        print_mismatch(out, "worst", operand, &comparison->worst);
+}
+
+size_t count_not_finite(const struct operand *operand, const void *elements)
+{
+    const char *bytes = elements;
+    size_t count = 0;
+    double numbers[CHUNK];
+    for (size_t done = 0; done < operand->count && dtype_is_floating(operand->type);
+         done += CHUNK) {
+        size_t length = chunk_length(operand->count, done);
+        dtype_widen(operand->type, bytes + done * dtype_size(operand->type), length, numbers);
+        for (size_t i = 0; i < length; i++)
+            count += !isfinite(numbers[i]);
+    }
+    return count;
 }

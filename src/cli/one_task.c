@@ -1,0 +1,49 @@
+#include "cli/one_task.h"
+
+#include "worker/evaluator.h"
+
+struct mailbox {
+    struct arena *arena;
+    struct report *report;
+    bool full;
+};
+
+static void keep_report(void *context, const struct report *report)
+{
+    struct mailbox *mailbox = context;
+    struct outcome *outcomes = arena_new(mailbox->arena, report->count, sizeof *outcomes);
+    for (size_t i = 0; i < report->count; i++)
+        outcomes[i] = outcome_copy(mailbox->arena, &report->outcomes[i]);
+    *mailbox->report = (struct report){.kind = report->kind,
+                                       .cause = arena_string(mailbox->arena, report->cause),
+                                       .count = report->count,
+                                       .outcomes = outcomes};
+    mailbox->full = true;
+}
+
+int one_task_evaluate(struct arena *arena, struct problem *problem, struct worker_settings settings,
+                      const struct placement *placement, const struct task *task,
+                      struct report *report, struct error *error)
+{
+    settings.problems = &problem;
+    settings.problem_count = 1;
+    struct mailbox mailbox = {arena, report, false};
+    struct evaluator *evaluator =
+        pipeline_create(&settings, placement, (struct report_sink){keep_report, &mailbox}, error);
+    if (!evaluator)
+        return -1;
+    evaluator->class->submit(evaluator, (struct arena){0}, task);
+    struct waiter waiter = {0};
+    while (!mailbox.full) {
+        waiter_reset(&waiter, 1);
+        evaluator->class->advance(evaluator, &waiter);
+        if (!mailbox.full)
+            waiter_wait(&waiter);
+    }
+    waiter_free(&waiter);
+    evaluator->class->destroy(evaluator);
+    if (report->kind == REPORT_DONE)
+        return 0;
+    return error_set(error, report->kind == REPORT_BAD_PROBLEM ? ERROR_INPUT : ERROR_FAILED,
+                     "%s: %s", problem->path, report->cause);
+}

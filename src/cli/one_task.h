@@ -1,0 +1,10 @@
+/* Evaluates a single task in this process, for commands that are no job. */
+#pragma once
+
+#include "model/message.h"
+#include "worker/settings.h"
+
+/* The report's content goes into the arena. A report that is not REPORT_DONE is a failure. */
+int one_task_evaluate(struct arena *arena, struct problem *problem, struct worker_settings settings,
+                      const struct placement *placement, const struct task *task,
+                      struct report *report, struct error *error);

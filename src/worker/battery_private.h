@@ -1,0 +1,47 @@
+/* What battery.c, which runs the steps, shares with battery_verdict.c, which weighs them. */
+#pragma once
+
+#include "worker/battery.h"
+#include "worker/judge.h"
+#include "worker/sanitizer.h"
+#include "worker/unseen.h"
+
+enum { SANITIZER_COUNT = 2 };
+
+enum battery_step { STEP_REFERENCES, STEP_PROBES, STEP_SANITIZERS, STEP_TIMING, STEP_OVER };
+
+/* Some of the finalists on one sample. */
+struct heat {
+    struct sample *sample;
+    struct execution execution;
+    size_t *finalists; /* for each of its candidates */
+    struct outcome *results;
+};
+
+struct record {
+    size_t cases, sizes; /* unseen ones that it passed */
+    int near_misses;
+    bool sanitized;
+};
+
+struct battery {
+    struct battery_setup setup;
+    struct arena arena;
+    enum battery_step step;
+    struct unseen unseen;
+    ARRAY(struct sample *) samples; /* the unseen cases, the timed one, then the audit's */
+    size_t next;                    /* among them, in this step */
+    bool executing;
+    struct heat heat, exposed;
+    struct judge *judge;
+    struct sanitizer *sanitizers[SANITIZER_COUNT];
+    struct record *records;
+    struct text remarks, tools_passed;
+};
+
+extern const char *const sanitizer_tools[SANITIZER_COUNT];
+
+void battery_weigh_heat(struct battery *battery);
+void battery_weigh_sanitizers(struct battery *battery);
+/* After the timed heat: the physical limit, and what each survivor has been through. */
+void battery_conclude(struct battery *battery);

@@ -1,0 +1,157 @@
+#include <math.h>
+
+#include "base/clock.h"
+#include "worker/audit.h"
+#include "worker/battery_private.h"
+
+enum { NEAR_MISSES_ALLOWED = 1 };
+
+/* A finalist's RMS error may be this many times the baseline's, or this part of the tolerance. */
+static const double baseline_factor = 32, harmless_error = 0.125;
+
+static void reject(struct battery *battery, size_t finalist, const struct sample *sample,
+                   struct outcome failure)
+{
+    struct outcome *outcome = &battery->setup.outcomes[finalist];
+    if (outcome->status != STATUS_OK)
+        return;
+    struct text message = {0};
+    text_add(&message, "with ");
+    variation_print(&message, &sample->variation);
+    text_printf(&message, ": %s", failure.message);
+    double compile_s = outcome->compile_s;
+    *outcome = outcome_of(failure.status, failure.stage,
+                          arena_string(&battery->arena, text_string(&message)));
+    outcome->compile_s = compile_s;
+    text_free(&message);
+}
+
+static struct outcome wrong(const char *message)
+{
+    return outcome_of(STATUS_WRONG_RESULT, STAGE_CHECK, message);
+}
+
+/* Infinite if the baseline is not there to compare with. */
+static double error_bound(const struct battery *battery)
+{
+    const struct heat *heat = &battery->heat;
+    for (size_t i = 0; i < heat->execution.count; i++)
+        if ((int64_t)heat->finalists[i] == battery->setup.task->baseline &&
+            heat->results[i].status == STATUS_OK)
+            return fmax(baseline_factor * judge_ruling(battery->judge, i).error, harmless_error);
+    return INFINITY;
+}
+
+void battery_weigh_heat(struct battery *battery)
+{
+    const struct heat *heat = &battery->heat;
+    const struct sample *searched = battery->setup.sample;
+    /* Against an anchor, the baseline has no error of its own. */
+    double bound = searched->has_anchor ? INFINITY : error_bound(battery);
+    for (size_t i = 0; i < heat->execution.count; i++) {
+        size_t finalist = heat->finalists[i];
+        struct outcome *outcome = &battery->setup.outcomes[finalist];
+        struct record *record = &battery->records[finalist];
+        struct ruling ruling = judge_ruling(battery->judge, i);
+        if (heat->results[i].status == STATUS_RESOURCE_LIMIT &&
+            heat->execution.kind == EXECUTE_PROBE)
+            continue; /* it refused the size, and gave no wrong answer */
+        if (heat->results[i].status != STATUS_OK) {
+            reject(battery, finalist, heat->sample, heat->results[i]);
+        } else if (ruling.fault &&
+                   (!ruling.marginal || ++record->near_misses > NEAR_MISSES_ALLOWED)) {
+            reject(battery, finalist, heat->sample, wrong(ruling.fault));
+        } else if (ruling.error > bound) {
+            reject(
+                battery, finalist, heat->sample,
+                wrong(arena_printf(&battery->arena,
+                                   "it has dropped precision: its typical error is %.0f%% of the "
+                                   "tolerance, over %.0f times the baseline's",
+                                   100 * ruling.error, baseline_factor)));
+        } else {
+            record->cases += heat->sample != searched;
+            record->sizes += !config_equal(heat->sample->variation.size, searched->variation.size);
+            double compile_s = outcome->compile_s, kernel_s = fmax(outcome->kernel_s, 0),
+                   run_s = fmax(outcome->run_s, 0);
+            *outcome = heat->results[i];
+            outcome->compile_s = compile_s;
+            outcome->kernel_s += kernel_s;
+            outcome->run_s += run_s;
+        }
+    }
+}
+
+void battery_weigh_sanitizers(struct battery *battery)
+{
+    const struct heat *heat = &battery->exposed;
+    for (size_t tool = 0; tool < SANITIZER_COUNT; tool++) {
+        const struct sanitizer *sanitizer = battery->sanitizers[tool];
+        if (!sanitizer)
+            continue;
+        for (size_t i = 0; i < heat->execution.count; i++) {
+            battery->records[heat->finalists[i]].sanitized = true;
+            if (sanitizer_finding(sanitizer, i))
+                reject(battery, heat->finalists[i], heat->sample,
+                       wrong(sanitizer_finding(sanitizer, i)));
+        }
+        if (!sanitizer_failure(sanitizer)) {
+            text_printf(&battery->tools_passed, ", %s", sanitizer_tools[tool]);
+            continue;
+        }
+        size_t start = battery->remarks.size;
+        text_printf(&battery->remarks, "%s could not check the finalists: %s\n",
+                    sanitizer_tools[tool], sanitizer_failure(sanitizer));
+        for (size_t i = start; i + 1 < battery->remarks.size; i++)
+            if (battery->remarks.data[i] == '\n')
+                battery->remarks.data[i] = ' ';
+    }
+}
+
+/* If the baseline is under it too, or is missing, it is `work` that cannot be trusted. */
+static void apply_physical_limit(struct battery *battery)
+{
+    const struct battery_setup *setup = &battery->setup;
+    double limit_ms = physical_limit_ms(&setup->sample->workload,
+                                        &setup->placement->devices[setup->task->backend]);
+    bool trusted =
+        setup->task->baseline >= 0 && setup->outcomes[setup->task->baseline].time_ms >= limit_ms;
+    for (size_t i = 0; i < setup->task->count; i++) {
+        if (!(setup->outcomes[i].time_ms < limit_ms))
+            continue;
+        if (!trusted) {
+            text_add(&battery->remarks, "no device could do the declared \"work\" in the measured "
+                                        "time; is it overstated?\n");
+            return;
+        }
+        reject(battery, i, battery->heat.sample,
+               wrong(arena_printf(
+                   &battery->arena,
+                   "it took %s, but the device needs at least %s for the declared \"work\"",
+                   duration_format(setup->outcomes[i].time_ms / 1e3).text,
+                   duration_format(limit_ms / 1e3).text)));
+    }
+}
+
+void battery_conclude(struct battery *battery)
+{
+    const struct battery_setup *setup = &battery->setup;
+    apply_physical_limit(battery);
+    for (size_t i = 0; i < setup->task->count; i++) {
+        struct outcome *outcome = &setup->outcomes[i];
+        const struct record *record = &battery->records[i];
+        if (outcome->status != STATUS_OK)
+            continue;
+        outcome->evidence = setup->task->has_anchor ? EVIDENCE_BASELINE : EVIDENCE_BATTERY;
+        if (setup->task->has_anchor)
+            continue;
+        const char *sizes = record->sizes
+                                ? arena_printf(&battery->arena, "%zu at other sizes", record->sizes)
+                            : setup->sample->problem->size_constraint_count
+                                ? "none at another size"
+                                : "none at another size, for want of size_constraints";
+        outcome->message =
+            arena_printf(&battery->arena, "%zu unseen case%s (%s)%s", record->cases,
+                         record->cases == 1 ? "" : "s", sizes,
+                         record->sanitized ? text_string(&battery->tools_passed) : "");
+    }
+}

@@ -1,0 +1,20 @@
+/* Chooses the data that finalists have not met in the search. */
+#pragma once
+
+#include "worker/variation.h"
+
+enum { MOST_UNSEEN = 12 };
+
+struct unseen {
+    size_t count;
+    struct variation items[MOST_UNSEEN]; /* the cheap ones first */
+    struct variation timed; /* at the search's size; its very data if no other can be had */
+    bool varies_sizes;
+};
+
+/* `reference_s` is how long the reference takes at `size`. */
+struct unseen unseen_choose(struct arena *arena, const struct problem *problem, struct config size,
+                            double reference_s);
+/* Whether the candidate's own constraints let it run at that size. */
+bool variant_admits(const struct variant *variant, struct config size,
+                    const struct device_limits *limits, struct config config);
