@@ -56,7 +56,10 @@ static void explain_absences(const struct rank_view *view, const struct placemen
     for (enum backend backend = 0; backend < BACKEND_COUNT; backend++) {
         bool used = false;
         for (size_t rank = 0; rank < ranks; rank++)
-            used |= placements[rank].uses[backend] != DEVICE_UNUSED;
+            for (enum language language = 0; language < LANGUAGE_COUNT; language++)
+                used |= backend_runs(backend, language) &&
+                        placement_backend(&placements[rank], language, DEVICE_FOR_REFERENCES) !=
+                            BACKEND_COUNT;
         if (!used && (needs->variants[backend] || needs->references[backend]) &&
             *view->lists[backend].absence)
             log_warning("no %s device on %s: %s", backend_names[backend], view->host,

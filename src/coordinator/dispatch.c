@@ -187,12 +187,19 @@ void dispatch_advance(struct dispatch *dispatch, double now)
         if (dispatch->out_of_time || dispatch->campaign->fleets.items[i].members == 0)
             return_built(&dispatch->depots[i]);
         deliver_parcels(dispatch, &dispatch->depots[i]);
-        feed(dispatch, &dispatch->depots[i].measurers);
     }
-    /* A rank's own device comes first, and nothing is built while binaries wait for a device. */
+    /* GPU hours are the dear ones, so a rank compiles for GPUs before it tunes on its CPU. Nothing
+     * is built while binaries wait for a device. */
+    const struct fleet *fleet = dispatch->campaign->fleets.items;
     for (size_t i = 0; i < fleets; i++)
-        if (dispatch->depots[i].built.count == 0 && dispatch->campaign->fleets.items[i].members)
+        if (fleet[i].device.is_gpu)
+            feed(dispatch, &dispatch->depots[i].measurers);
+    for (size_t i = 0; i < fleets; i++)
+        if (dispatch->depots[i].built.count == 0 && fleet[i].members)
             feed(dispatch, &dispatch->depots[i].builders);
+    for (size_t i = 0; i < fleets; i++)
+        if (!fleet[i].device.is_gpu)
+            feed(dispatch, &dispatch->depots[i].measurers);
 }
 
 bool dispatch_is_over(const struct dispatch *dispatch)
