@@ -5,7 +5,7 @@ import json
 import pytest
 from support import RUN, affine_problem, affine_source, distinct_work, mpirun, statuses
 
-STRATEGIES = ["auto", "exhaustive", "random"]
+STRATEGIES = ["auto", "exhaustive", "random", "bayes", "genetic", "annealing", "descent"]
 
 
 def test_a_constraint_may_name_a_size(lode):
