@@ -11,8 +11,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import h5py
-
 ROOT = Path(__file__).resolve().parent.parent
 KERNELS = ROOT / "kernels"
 
@@ -31,7 +29,6 @@ class Run:
     wall_s: float  # of the whole process, the launcher included
     trials: list[Json]  # of every phase, in order of completion
     best: Json
-    span_s: float  # from the end of the first trial to the end of the last
 
     @property
     def search(self) -> list[Json]:
@@ -46,7 +43,8 @@ class Run:
         return (
             f"{self.wall_s:.2f} s wall; {dict(statuses)}; {compiled} compiled in "
             f"{self.total('compile_s'):.1f} s; executor {self.total('run_s'):.2f} s, "
-            f"kernels {self.total('kernel_s'):.2f} s"
+            f"kernels {self.total('kernel_s'):.2f} s; "
+            f"battery {self.trials[-1]['finished'] - self.search[-1]['finished']:.1f} s"
         )
 
 
@@ -74,9 +72,7 @@ class Lode:
         wall_s = time.perf_counter() - start
         lines = self.output("export", run, "--format", "jsonl").splitlines()
         best = json.loads(self.output("best", run, "--json"))["best"][0]
-        with h5py.File(run) as file:
-            finished = file["trials/finished"][:]
-        return Run(wall_s, [json.loads(line) for line in lines], best, finished[-1] - finished[0])
+        return Run(wall_s, [json.loads(line) for line in lines], best)
 
 
 def argument_parser(description: str | None) -> argparse.ArgumentParser:

@@ -39,8 +39,9 @@ def measure_busy(lode: Lode, side: int) -> None:
     )
     say(f"  GPU busy over the whole process: {run.total('kernel_s') / run.wall_s:.1%}")
     # The first trial's kernels ran before it finished, which is when the span starts.
-    kernel_s = run.total("kernel_s") - (run.trials[0]["kernel_s"] or 0)
-    say(f"  GPU busy from the first trial to the last: {kernel_s / run.span_s:.1%}")
+    kernel_s = sum(trial["kernel_s"] or 0 for trial in run.search[1:])
+    span_s = run.search[-1]["finished"] - run.search[0]["finished"]
+    say(f"  GPU busy during the search: {kernel_s / span_s:.1%}")
 
 
 def measure_trial(lode: Lode) -> None:

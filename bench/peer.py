@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times lode and Kernel Tuner on the same convolution configurations, with cold caches.
 
-Needs an NVIDIA GPU, and kernel_tuner, cuda-bindings, CuPy and h5py from PyPI. lode is charged for
+Needs an NVIDIA GPU, and kernel_tuner, cuda-bindings and CuPy from PyPI. lode is charged for
 its whole process. Kernel Tuner is timed on a random sample and scaled, without its start-up.
 """
 
@@ -43,6 +43,9 @@ def compare_times(run: Run, sample: list[PeerTrial]) -> None:
     weighted_s = sample_s * run.total("compile_s") / compile_s
     say(f"ratio, scaled by lode's compile times: {weighted_s / run.wall_s:.1f}")
     say(f"the sample took {compile_s:.1f} s in lode's compilers, which ran side by side")
+    # Hardware threads that share a core, and lower clocks, slow each compiler down.
+    cores = len(os.sched_getaffinity(0))
+    say(f"so {cores} compilers here do the work of {cores * sample_s / compile_s:.1f} lone ones")
 
 
 def compare_winners(convolution: Convolution, run: Run, trials: list[PeerTrial]) -> None:

@@ -41,10 +41,11 @@ struct study {
     uint64_t budget;  /* UINT64_MAX if there is none */
     uint64_t planned; /* the trials that it should end with; 0 if that is unknown */
     uint64_t in_flight, most_in_flight;
-    uint64_t most_if_idle; /* in flight, rather than let compilers idle */
-    uint64_t done;         /* search trials, those of earlier jobs included */
-    uint32_t *defaults;    /* the point to try first; NULL once that is out */
-    ARRAY(struct retry) retries;
+    uint64_t most_if_idle;       /* in flight, rather than let compilers idle */
+    uint64_t done;               /* search trials, those of earlier jobs included */
+    uint32_t *defaults;          /* the point to try first; NULL once that is out */
+    ARRAY(struct retry) retries; /* points that go out before any new one, the last first */
+    bool in_endgame;
     ARRAY(uint32_t) measured;  /* rows of its successful search trials */
     bool closed;               /* it will ask for nothing new */
     double spent_s, latency_s; /* of its workers' time, and of its trials' own, in this job */
@@ -88,6 +89,7 @@ struct fleet {
     struct device_info device;
     ARRAY(struct study *) studies; /* those whose contest is still open */
     size_t members;                /* that are alive, and measure */
+    size_t compilers;              /* at the start, of all who work for it */
     double least_claim;            /* see schedule_prefer */
 };
 

@@ -52,6 +52,8 @@ static void make_depots(struct dispatch *dispatch)
         for (size_t i = 0; i < campaign->members[rank].seats.count; i++) {
             struct seat *seat = &campaign->members[rank].seats.items[i];
             queue_of(dispatch, seat)->capacity++;
+            campaign->fleets.items[seat->fleet].compilers +=
+                (size_t)campaign->members[rank].placement->compilers;
             if (!seat->only_builds)
                 ARRAY_PUSH(dispatch->depots[seat->fleet].seats, seat);
         }

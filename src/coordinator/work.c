@@ -1,5 +1,6 @@
 /* Finds a seat's next task among its fleet's studies. */
 #include "coordinator/dispatch_private.h"
+#include "coordinator/endgame.h"
 #include "coordinator/guidance.h"
 #include "coordinator/health.h"
 #include "coordinator/schedule.h"
@@ -10,6 +11,8 @@ static bool draw_trial(struct dispatch *dispatch, struct study *study,
     if (dispatch->out_of_time || !study_can_ask(study, for_idle))
         return false;
     guidance_refresh(dispatch->campaign->guidance, study);
+    endgame_begin(dispatch->campaign, study,
+                  dispatch->campaign->fleets.items[assignment->seat->fleet].compilers);
     struct retry trial;
     if (!study_next(study, &trial))
         return false;
