@@ -87,10 +87,11 @@ struct health {
 
 struct fleet {
     struct device_info device;
-    ARRAY(struct study *) studies; /* those whose contest is still open */
-    size_t members;                /* that are alive, and measure */
-    size_t compilers;              /* at the start, of all who work for it */
-    double least_claim;            /* see schedule_prefer */
+    const struct placement *example; /* of one of its workers; NULL in a replay */
+    ARRAY(struct study *) studies;   /* those whose contest is still open */
+    size_t members;                  /* that are alive, and measure */
+    size_t compilers;                /* at the start, of all who work for it */
+    double least_claim;              /* see schedule_prefer */
 };
 
 /* A worker's place in a fleet: a device that it tunes on, or compilers that it lends. */

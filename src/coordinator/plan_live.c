@@ -7,7 +7,6 @@
 struct site {
     struct planner planner;
     struct map fleets;
-    ARRAY(const struct placement *) examples; /* for each fleet, one of its workers */
 };
 
 /* Workers are interchangeable if they also agree in cores, and in the references they can run. */
@@ -25,8 +24,7 @@ static uint32_t find_fleet(struct site *site, const struct placement *placement,
     struct map_entry *entry = map_entry(&site->fleets, &key, sizeof key, &added);
     if (added) {
         entry->value = campaign->fleets.count;
-        ARRAY_PUSH(campaign->fleets, (struct fleet){.device = *device});
-        ARRAY_PUSH(site->examples, placement);
+        ARRAY_PUSH(campaign->fleets, (struct fleet){.device = *device, .example = placement});
     }
     return (uint32_t)entry->value;
 }
@@ -89,7 +87,7 @@ static void name_class(const struct site *site, size_t fleet, bool threaded, str
 {
     struct campaign *campaign = site->planner.campaign;
     const struct device_info *device = &campaign->fleets.items[fleet].device;
-    int cores = CPU_COUNT(&site->examples.items[fleet]->cores);
+    int cores = CPU_COUNT(&campaign->fleets.items[fleet].example->cores);
     bool other_software = false, other_cores = false;
     row->device_class = device_class_identity(device);
     for (size_t i = 0; i < campaign->fleets.count; i++) {
@@ -100,7 +98,7 @@ static void name_class(const struct site *site, size_t fleet, bool threaded, str
         bool same_class = digest_equal(device_class_identity(other), row->device_class);
         other_software |= !same_class;
         other_cores |=
-            same_class && threaded && CPU_COUNT(&site->examples.items[i]->cores) != cores;
+            same_class && threaded && CPU_COUNT(&campaign->fleets.items[i].example->cores) != cores;
     }
     const char *ending = name_endings[device->backend];
     row->device = arena_printf(&campaign->arena, "%s%s", device->name, ending ? ending : "");
@@ -135,9 +133,10 @@ static int describe_study(struct site *site, size_t fleet, struct study *study, 
         .size = problem->sizes[study->size],
 
         .cache_policy = choose_cache_policy(campaign, problem, device),
-        .protocol = threaded ? arena_printf(arena, TIMING_PROTOCOL ", %d cores",
-                                            CPU_COUNT(&site->examples.items[fleet]->cores))
-                             : TIMING_PROTOCOL,
+        .protocol = threaded
+                        ? arena_printf(arena, TIMING_PROTOCOL ", %d cores",
+                                       CPU_COUNT(&campaign->fleets.items[fleet].example->cores))
+                        : TIMING_PROTOCOL,
         .flops = workload.flops,
         .bytes = workload.bytes};
     name_class(site, fleet, threaded, row);
@@ -179,8 +178,9 @@ static int plan_variant(struct site *site, uint32_t problem_index, uint32_t vari
     for (size_t fleet = 0; fleet < campaign->fleets.count; fleet++) {
         if (!backend_runs(campaign->fleets.items[fleet].device.backend, variant->language))
             continue;
-        if (reference && placement_backend(site->examples.items[fleet], reference->language,
-                                           DEVICE_FOR_REFERENCES) == BACKEND_COUNT) {
+        if (reference &&
+            placement_backend(campaign->fleets.items[fleet].example, reference->language,
+                              DEVICE_FOR_REFERENCES) == BACKEND_COUNT) {
             homeless = homeless ? reference : NULL;
             continue;
         }
@@ -211,6 +211,6 @@ struct campaign *campaign_plan(struct problem *const *problems, size_t problem_c
              variant++)
             result = plan_variant(&site, problem, variant, error);
     map_free(&site.fleets);
-    free(site.examples.items);
+
     return planner_end(&site.planner, result, error);
 }

@@ -270,7 +270,8 @@ def test_merged_runs_hold_each_trial_once_and_resume(lode):
     assert len({trial["trial"] for trial in merged}) == len(merged)
     rounds = Counter(trial["round"] for trial in merged if trial["phase"] == "confirm")
     assert sorted(rounds) == [1, 2]
-    assert lode.best()["verified"]
+    # The last round speaks for both runs only if it held the quickest of their trials.
+    assert lode.best()["verified"] == lode.best()["confirmed"]
 
     lode("import", "b.h5", "a.h5", RUN, "-o", RUN)
     assert lode.trials() == merged
@@ -278,6 +279,7 @@ def test_merged_runs_hold_each_trial_once_and_resume(lode):
     lode.tune("--strategy", "exhaustive")
     assert lode.trials()[: len(merged)] == merged
     assert len(lode.searched()) == len(distinct_work(lode.searched())) == 4
+    assert lode.best()["verified"]
     assert "affine(" in lode("export", RUN, "--format", "source").stdout
 
 
