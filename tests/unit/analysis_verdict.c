@@ -53,7 +53,7 @@ TEST(without_a_round_the_search_decides)
     add_failure(run, 0, 0, 4, STATUS_CRASH, "fault");
     struct verdict verdict = only_verdict();
     assert_int_equal(block_of(verdict.winner), 2);
-    assert_true(verdict.verified && !verdict.confirmed);
+    assert_true(!verdict.verified && !verdict.confirmed);
     assert_true(verdict.speedup.estimate == 4 && isnan(verdict.speedup.low));
     assert_int_equal(verdict.trial_counts[STATUS_OK], 3);
     assert_int_equal(verdict.trial_counts[STATUS_CRASH], 1);
@@ -148,7 +148,7 @@ TEST(the_text_gives_each_fact_a_line)
                         "  speed-up  2.00x over the baseline's 4.000 ms\n"
                         "  baseline  plain: BLOCK=1\n"
                         "  tied      plain with BLOCK=2 (2.010 ms)\n"
-                        "  verified  yes, against the reference\n"
+                        "  verified  yes, against the reference, with 3 unseen cases\n"
                         "  trials    3: 3 ok\n"
                         "\n"
                         "saxpy (n=128) on Big GPU, cold cache\n"
@@ -183,6 +183,7 @@ TEST(only_the_latest_ending_is_shown_and_only_if_it_converged)
 
 TEST(a_replay_is_a_contest_apart_and_is_never_verified)
 {
+    add_trial(run, 0, 1, 1, 2);
     uint32_t study = add_study(run, "plain", 64, 0);
     run->studies.items[study].origin = ORIGIN_REPLAYED;
     add_trial(run, study, 0, 1, 1);

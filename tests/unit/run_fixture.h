@@ -108,7 +108,8 @@ static inline struct trial_row *add_trial(struct run *run, uint32_t study, uint3
                             .config = {1, &setting},
                             .finished = 1.7e9,
                             .outcome = outcome_of(STATUS_OK, STAGE_NONE, "")};
-    row.outcome.evidence = EVIDENCE_REFERENCE;
+    row.outcome.evidence = round ? EVIDENCE_BATTERY : EVIDENCE_REFERENCE;
+    row.outcome.message = round ? "3 unseen cases" : "";
     row.outcome.time_ms = time_ms;
     row.outcome.samples_ms = samples;
     row.outcome.sample_count = FIXTURE_SAMPLES;
