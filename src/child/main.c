@@ -1,4 +1,5 @@
-/* lode-child ROLE PARENT CORE...: started by a worker, with its channel on PROCESS_CHANNEL. */
+/* lode-child ROLE PARENT CORE...: started by a worker, with its channel on PROCESS_CHANNEL.
+ * PARENT is the worker's process, or 0 if a tool such as a sanitizer lies between. */
 #include <fcntl.h>
 #include <malloc.h>
 #include <sched.h>
@@ -12,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/process.h"
+#include "child/confine.h"
 #include "child/roles.h"
 
 enum { COMPILER_NICENESS = 10 };
@@ -52,6 +54,20 @@ static void keep_freed_memory(void)
     mallopt(M_TOP_PAD, 16 << 20);
 }
 
+static void serve_guards(struct channel *channel)
+{
+    struct frame frame;
+    if (channel_receive(channel, true, &frame) != CHANNEL_FRAME)
+        return;
+    struct confinement found = {0};
+    confine_and_test(&found);
+    struct text body = {0};
+    struct wire out = wire_writer(&body);
+    confinement_wire(&out, &found);
+    channel_send(channel, CHILD_GUARDS, text_bytes(&body), NULL);
+    text_free(&body);
+}
+
 int main(int argc, char **argv)
 {
     if (argc < 3 || fcntl(PROCESS_CHANNEL, F_SETFD, FD_CLOEXEC) != 0) {
@@ -66,9 +82,11 @@ int main(int argc, char **argv)
     /* A compiler takes the programs that it started along when the worker dies. */
     signal(SIGHUP, end_group);
     prctl(PR_SET_PDEATHSIG, compiles ? SIGHUP : SIGKILL);
-    if (getppid() != strtol(argv[2], NULL, 10))
+    long parent = strtol(argv[2], NULL, 10);
+    if (parent && getppid() != parent)
         return 1;
-    close_inherited_files();
+    if (parent) /* else some may be the tool's */
+        close_inherited_files();
     bind_to(argv + 3);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
 
@@ -76,10 +94,15 @@ int main(int argc, char **argv)
     if (compiles) {
         setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + COMPILER_NICENESS);
         keep_freed_memory();
+        confine_self();
         serve_compiler(&channel);
     } else if (strcmp(argv[1], "executor") == 0) {
+        confine_self();
         serve_executor(&channel);
+    } else if (strcmp(argv[1], "guards") == 0) {
+        serve_guards(&channel);
     } else {
+        /* It runs no kernel, and a driver's first use may have to create its device nodes. */
         serve_probe(&channel);
     }
     _exit(0); /* drivers take long to shut down, and there is nothing to save */

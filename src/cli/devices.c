@@ -6,6 +6,14 @@
 #include "cli/command.h"
 #include "cli/muster.h"
 
+static const struct {
+    const char *key, *words;
+} guards[GUARD_COUNT] = {[GUARD_WRITES] = {"writes", "writes outside scratch"},
+                         [GUARD_NETWORK] = {"network", "the network"},
+                         [GUARD_SIGNALS] = {"signals", "signals"},
+                         [GUARD_PROCESSES] = {"processes", "reading other processes"},
+                         [GUARD_KEY_FOLDERS] = {"key_folders", "key folders"}};
+
 static bool is_given(const struct placement *placement, const struct device_info *device)
 {
     return placement->uses[device->backend] == DEVICE_FOR_TUNING &&
@@ -37,6 +45,30 @@ static const char *list_cores(struct arena *arena, const cpu_set_t *cores)
     return list;
 }
 
+static void print_guards(struct text *out, const struct confinement *confinement, bool in_force)
+{
+    const char *lead = in_force ? "    kernels are denied: " : "    kernels are NOT denied: ";
+    size_t count = 0;
+    for (enum guard guard = 0; guard < GUARD_COUNT; guard++)
+        if (confinement->in_force[guard] == in_force)
+            text_printf(out, "%s%s", count++ ? ", " : lead, guards[guard].words);
+    if (!count)
+        return;
+    if (!confinement->wanted)
+        text_add(out, " (LODE_CONFINE=off)");
+    else if (!in_force && !confinement->landlock_abi)
+        text_add(out, " (no Landlock here)");
+    text_add(out, "\n");
+}
+
+static void print_confinement(struct text *out, const struct rank_view *view)
+{
+    print_guards(out, &view->confinement, true);
+    print_guards(out, &view->confinement, false);
+    text_printf(out, "    memory: %.1f GiB for a compiler, %.1f GiB for an executor\n",
+                (double)view->compiler_bytes / (1 << 30), (double)view->executor_bytes / (1 << 30));
+}
+
 static void print_rank(struct text *out, struct arena *arena, int rank,
                        const struct rank_view *view, const struct placement *placement)
 {
@@ -60,6 +92,7 @@ static void print_rank(struct text *out, struct arena *arena, int rank,
                         device->driver, device->compiler);
         }
     }
+    print_confinement(out, view);
 }
 
 static void put_device(struct json_writer *json, const struct device_info *device, bool given)
@@ -70,6 +103,7 @@ static void put_device(struct json_writer *json, const struct device_info *devic
     json_put_boolean(json, "gpu", device->is_gpu);
     json_put_boolean(json, "assigned", given);
     json_put_string(json, "uuid", device->uuid);
+    json_put_string(json, "pci", device->pci ? device->pci : "");
     json_put_string(json, "architecture", device->architecture);
     json_put_string(json, "driver", device->driver);
     json_put_string(json, "compiler", device->compiler);
@@ -77,6 +111,20 @@ static void put_device(struct json_writer *json, const struct device_info *devic
     json_put_integer(json, "max_threads", device->limits.max_threads);
     json_put_integer(json, "max_shared_bytes", device->limits.max_shared_bytes);
     json_put_integer(json, "memory_bytes", device->memory_bytes);
+    json_end_object(json);
+}
+
+static void put_confinement(struct json_writer *json, const struct rank_view *view)
+{
+    json_begin_object(json, "confinement");
+    json_put_boolean(json, "enabled", view->confinement.wanted);
+    json_put_integer(json, "landlock_abi", view->confinement.landlock_abi);
+    json_begin_object(json, "denied");
+    for (enum guard guard = 0; guard < GUARD_COUNT; guard++)
+        json_put_boolean(json, guards[guard].key, view->confinement.in_force[guard]);
+    json_end_object(json);
+    json_put_integer(json, "compiler_memory_bytes", view->compiler_bytes);
+    json_put_integer(json, "executor_memory_bytes", view->executor_bytes);
     json_end_object(json);
 }
 
@@ -100,6 +148,7 @@ static void put_rank(struct json_writer *json, struct arena *arena, int rank,
         if (view->lists[backend].count == 0)
             json_put_string(json, backend_names[backend], view->lists[backend].absence);
     json_end_object(json);
+    put_confinement(json, view);
     json_end_object(json);
 }
 
@@ -148,7 +197,7 @@ static int run_devices(const struct command *command, int argc, char **argv)
 
 const struct command devices_command = {
     .name = "devices",
-    .summary = "List each rank's devices, compilers and cores",
+    .summary = "List each rank's devices, compilers, cores and confinement",
     .example = "srun lode devices",
     .run = run_devices,
 };

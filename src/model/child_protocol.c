@@ -1,5 +1,7 @@
 #include "model/child_protocol.h"
 
+#include <string.h>
+
 enum { DATA_ALIGNMENT = 4096 };
 
 static size_t reserve(size_t *total, size_t size)
@@ -34,6 +36,20 @@ void device_list_wire(struct wire *wire, struct device_list *list)
         device_info_wire(wire, &list->devices[i]);
     wire_name(wire, &list->absence);
     wire_name(wire, &list->compiler);
+}
+
+bool confinement_is_wanted(void)
+{
+    const char *choice = getenv("LODE_CONFINE");
+    return !choice || strcmp(choice, "off") != 0;
+}
+
+void confinement_wire(struct wire *wire, struct confinement *confinement)
+{
+    wire_bool(wire, &confinement->wanted);
+    WIRE(wire, confinement->landlock_abi);
+    for (enum guard guard = 0; guard < GUARD_COUNT; guard++)
+        wire_bool(wire, &confinement->in_force[guard]);
 }
 
 void compile_request_wire(struct wire *wire, struct compile_request *request)

@@ -1,6 +1,7 @@
 /* What a worker and its child processes say to each other, over a channel.
  *
  *   probe      PROBE (backend)      ->  DEVICES
+ *   guards     PROBE                ->  GUARDS (a confinement)
  *   compiler   COMPILE              ->  COMPILED, any number of times
  *   executor   OPEN (device_info)   ->  OPENED (a reply with one outcome), then any number of times
  *              EXECUTE              ->  RUNNING (candidate) before each timed stretch, EXECUTED
@@ -16,6 +17,7 @@
 enum child_frame {
     CHILD_PROBE,
     CHILD_DEVICES,
+    CHILD_GUARDS,
     CHILD_COMPILE,
     CHILD_COMPILED,
     CHILD_OPEN,
@@ -32,6 +34,25 @@ struct device_list {
     const char *absence;  /* why there are none */
     const char *compiler; /* empty if missing; it may be there without a device */
 };
+
+enum guard {
+    GUARD_WRITES,
+    GUARD_NETWORK,
+    GUARD_SIGNALS,
+    GUARD_PROCESSES, /* others' memory and environment */
+    GUARD_KEY_FOLDERS,
+    GUARD_COUNT
+};
+
+/* What a confined child found that it could not do. */
+struct confinement {
+    bool wanted;
+    int32_t landlock_abi; /* 0 if there is none */
+    bool in_force[GUARD_COUNT];
+};
+
+/* Unless LODE_CONFINE is "off". */
+bool confinement_is_wanted(void);
 
 struct compile_request {
     struct device_info device;
@@ -124,6 +145,7 @@ struct data_layout data_layout(struct arena *arena, const struct workload *workl
 #define C_TRAMPOLINE "lode_launch_"
 
 void device_list_wire(struct wire *wire, struct device_list *list);
+void confinement_wire(struct wire *wire, struct confinement *confinement);
 void compile_request_wire(struct wire *wire, struct compile_request *request);
 void compile_reply_wire(struct wire *wire, struct compile_reply *reply);
 void execution_wire(struct wire *wire, struct execution *execution);

@@ -193,6 +193,9 @@ void rank_view_wire(struct wire *wire, struct rank_view *view)
     WIRE(wire, view->core_quota);
     for (enum backend backend = 0; backend < BACKEND_COUNT; backend++)
         device_list_wire(wire, &view->lists[backend]);
+    confinement_wire(wire, &view->confinement);
+    WIRE(wire, view->compiler_bytes);
+    WIRE(wire, view->executor_bytes);
     WIRE_ARRAY(wire, view->core_order, view->order_count);
     wire_raw(wire, view->core_order, view->order_count * sizeof *view->core_order);
     WIRE_ARRAY(wire, view->neighbourhoods, view->neighbourhood_count);

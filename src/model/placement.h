@@ -17,6 +17,8 @@ struct rank_view {
     cpu_set_t reachable; /* all that it could bind to */
     int32_t core_quota;  /* a container's limit; else 0 */
     struct device_list lists[BACKEND_COUNT];
+    struct confinement confinement;
+    int64_t compiler_bytes, executor_bytes; /* the memory that each may have */
     /* The node's shape; none of it is known to a rank that is alone. */
     size_t order_count, neighbourhood_count;
     uint16_t *core_order; /* so that cores which share most come together */

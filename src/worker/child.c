@@ -1,18 +1,27 @@
 #include "worker/child.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "base/process.h"
+#include "model/child_protocol.h"
+#include "worker/child_environment.h"
+#include "worker/child_memory.h"
+#include "worker/scratch.h"
 
 enum { LAST_WORDS = 600, READS_AT_ONCE = 16 };
+
+static const double weighing_seconds = 0.2;
 
 /* Beside the program, in a build folder and once installed alike. */
 static const char *child_program(struct arena *arena)
@@ -21,37 +30,6 @@ static const char *child_program(struct arena *arena)
     if (readlink("/proc/self/exe", self, sizeof self - 1) < 0)
         return "lode-child";
     return arena_printf(arena, "%.*s/lode-child", (int)path_folder_length(self), self);
-}
-
-/* A child is no rank, and has no use for keys. */
-static bool is_withheld(const char *variable)
-{
-    static const char *const prefixes[] = {
-        "OMPI_", "PMIX_", "PMI_", "PRTE_", "HYDRA_", "TMPDIR=", "POCL_CACHE_DIR=", "LODE_LLM_"};
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (string_starts_with(variable, prefixes[i]))
-            return true;
-    const char *key = strstr(variable, "_API_KEY=");
-    return key && key < strchr(variable, '=');
-}
-
-static const char **child_environment(struct arena *arena, const struct child_setup *setup)
-{
-    size_t count = 0;
-    while (environ[count])
-        count++;
-    const char **variables = arena_new(arena, count + 4, sizeof *variables);
-    size_t kept = 0;
-    for (size_t i = 0; i < count; i++)
-        if (!is_withheld(environ[i]))
-            variables[kept++] = environ[i];
-    variables[kept++] = arena_printf(arena, "TMPDIR=%s", setup->scratch);
-    variables[kept++] = arena_printf(arena, "POCL_CACHE_DIR=%s/pocl", setup->scratch);
-    /* PoCL counts the node's cores, whatever it is bound to. */
-    if (CPU_COUNT(&setup->cores) && !getenv("POCL_MAX_PTHREAD_COUNT"))
-        variables[kept] =
-            arena_printf(arena, "POCL_MAX_PTHREAD_COUNT=%d", CPU_COUNT(&setup->cores));
-    return variables;
 }
 
 static const char **child_arguments(struct arena *arena, const char *role, const cpu_set_t *cores)
@@ -67,8 +45,8 @@ static const char **child_arguments(struct arena *arena, const char *role, const
     return arguments;
 }
 
-int child_start(struct child *child, const char *role, const struct child_setup *setup,
-                struct error *error)
+static int spawn(struct child *child, const char *role, const struct child_setup *setup,
+                 struct error *error)
 {
     int sockets[2], output[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) != 0)
@@ -81,11 +59,14 @@ int child_start(struct child *child, const char *role, const struct child_setup 
     }
     fcntl(output[0], F_SETFL, O_NONBLOCK);
     struct arena arena = {0};
-    struct process_setup process = {.arguments = child_arguments(&arena, role, &setup->cores),
-                                    .environment = child_environment(&arena, setup),
-                                    .output = output[1],
-                                    .channel = sockets[1],
-                                    .own_group = true};
+    const char *sources =
+        strcmp(role, "compiler") == 0 ? scratch_sources(&arena, setup->scratch) : NULL;
+    struct process_setup process = {
+        .arguments = child_arguments(&arena, role, &setup->cores),
+        .environment = child_environment(&arena, child->folder, sources, CPU_COUNT(&setup->cores)),
+        .output = output[1],
+        .channel = sockets[1],
+        .own_group = true};
     pid_t started = process_start(&process, error);
     arena_free(&arena);
     close(sockets[1]);
@@ -95,10 +76,51 @@ int child_start(struct child *child, const char *role, const struct child_setup 
         close(output[0]);
         return -1;
     }
-    *child = (struct child){.process = started,
-                            .channel = channel_over(sockets[0]),
-                            .output = output[0],
-                            .echo = setup->echo};
+    child->process = started;
+    child->channel = channel_over(sockets[0]);
+    child->output = output[0];
+    return 0;
+}
+
+/* No lower than its memory, as drivers keep buffers in files that have no name. */
+static void limit_file_size(const struct child *child)
+{
+    struct rlimit limit;
+    rlim_t most = (rlim_t)child->memory_limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) != 0)
+        return;
+    most = most < limit.rlim_cur ? most : limit.rlim_cur;
+    prlimit(child->process, RLIMIT_FSIZE, &(struct rlimit){most, most}, NULL);
+}
+
+static void forget(struct child *child)
+{
+    if (child->folder)
+        folder_remove(child->folder);
+    text_free(&child->last_words);
+    arena_free(&child->arena);
+    *child = (struct child){0};
+}
+
+int child_start(struct child *child, const char *role, const struct child_setup *setup,
+                struct error *error)
+{
+    bool executes = strcmp(role, "executor") == 0;
+    struct memory_limits limits = child_memory_limits();
+    *child = (struct child){.echo = setup->echo,
+                            .scratch = setup->scratch,
+                            .opening = executes,
+                            .memory_limit = executes ? limits.executor : limits.compiler,
+                            .next_weighing = clock_monotonic() + weighing_seconds};
+    child->folder = scratch_add_folder(&child->arena, setup->scratch, error);
+    if (!child->folder || spawn(child, role, setup, error) != 0) {
+        forget(child);
+        return -1;
+    }
+    /* It does nothing until it is asked to. */
+    limit_file_size(child);
+    if (executes)
+        scratch_copy_support(child->scratch, child->folder);
     return 0;
 }
 
@@ -134,7 +156,11 @@ int child_stop(struct child *child, struct text *account)
     int status = process_wait(child->process);
     if (account) {
         drain_output(child);
-        process_describe_end(account, status);
+        if (child->outgrown)
+            text_printf(account, "outgrew its %" PRId64 " MiB of memory (LODE_MEMORY_MIB)",
+                        child->memory_limit >> 20);
+        else
+            process_describe_end(account, status);
         const char *words = text_string(&child->last_words);
         int length = (int)strlen(words);
         while (length && words[length - 1] == '\n')
@@ -145,8 +171,7 @@ int child_stop(struct child *child, struct text *account)
     channel_close(&child->channel);
     if (child->output >= 0)
         close(child->output);
-    text_free(&child->last_words);
-    *child = (struct child){0};
+    forget(child);
     return status;
 }
 
@@ -162,11 +187,54 @@ void child_watch(const struct child *child, struct waiter *waiter)
         return;
     waiter_add_file(waiter, child->channel.socket);
     waiter_add_file(waiter, child->output);
+    waiter_add_deadline(waiter, child->next_weighing);
+}
+
+static void weigh(struct child *child)
+{
+    double now = clock_monotonic();
+    if (now < child->next_weighing)
+        return;
+    child->next_weighing = now + weighing_seconds;
+    if (child_memory_resident(child->process) > child->memory_limit) {
+        child->outgrown = true;
+        child_signal(child, SIGKILL);
+    }
+}
+
+static bool says_opened(const struct frame *frame)
+{
+    struct arena arena = {0};
+    struct wire wire = wire_reader(frame->body, &arena);
+    struct execution_reply reply = {0};
+    execution_reply_wire(&wire, &reply);
+    bool opened = reply.count == 1 && reply.outcomes[0].status == STATUS_OK;
+    arena_free(&arena);
+    return opened;
+}
+
+/* This is the last moment at which an executor's folder can be trusted. */
+static void end_opening(struct child *child, bool opened)
+{
+    static bool advised;
+    child->opening = false;
+    if (opened) {
+        scratch_copy_support(child->folder, child->scratch);
+    } else if (!advised && !child->outgrown && confinement_is_wanted()) {
+        advised = true;
+        log_warning("a device that the probe found does not open in the confined executor; if its "
+                    "driver needs more than lode allows, LODE_CONFINE=off lifts the confinement");
+    }
 }
 
 enum channel_state child_receive(struct child *child, struct frame *frame)
 {
     enum channel_state state = channel_receive(&child->channel, false, frame);
     drain_output(child);
+    weigh(child);
+    if (child->outgrown)
+        state = CHANNEL_CLOSED;
+    if (child->opening && state != CHANNEL_EMPTY)
+        end_opening(child, state == CHANNEL_FRAME && says_opened(frame));
     return state;
 }

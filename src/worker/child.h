@@ -20,7 +20,13 @@ struct child {
     struct channel channel;
     int output;
     bool echo;
+    bool opening;           /* an executor that has yet to answer, so has run no kernel */
+    bool outgrown;          /* it was killed for passing memory_limit */
     struct text last_words; /* the end of what it printed */
+    struct arena arena;
+    const char *scratch, *folder; /* the worker's, and its own within that */
+    int64_t memory_limit;         /* in bytes */
+    double next_weighing;
 };
 
 /* It dies with the calling thread. */
@@ -31,5 +37,5 @@ int child_start(struct child *child, const char *role, const struct child_setup 
 int child_stop(struct child *child, struct text *account);
 void child_signal(const struct child *child, int signal_number);
 void child_watch(const struct child *child, struct waiter *waiter);
-/* Never waits. */
+/* Never waits. A child that has outgrown its memory is killed here, and gives CHANNEL_CLOSED. */
 enum channel_state child_receive(struct child *child, struct frame *frame);

@@ -143,8 +143,11 @@ static void handle_death(struct compiler *compiler)
 {
     struct text account = {0};
     text_add(&account, "the compiler ");
+    bool outgrown = compiler->child.outgrown;
     child_stop(&compiler->child, &account);
-    if (compiler->build->attempts < MOST_ATTEMPTS)
+    if (outgrown)
+        fail(compiler->build, STATUS_RESOURCE_LIMIT, text_string(&account));
+    else if (compiler->build->attempts < MOST_ATTEMPTS)
         compiler->build->started = false;
     else
         fail(compiler->build, STATUS_COMPILE_ERROR, text_string(&account));

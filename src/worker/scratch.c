@@ -1,5 +1,6 @@
 #include "worker/scratch.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <stdio.h>
@@ -9,6 +10,10 @@
 #include <unistd.h>
 
 #include "base/file.h"
+
+#define SOURCES "sources"
+
+enum { LARGEST_SUPPORT = 1 << 24 };
 
 /* The host's name keeps us off other nodes' folders, should TMPDIR be shared. */
 static const char *folder_prefix(struct arena *arena, const char *root)
@@ -61,6 +66,8 @@ int scratch_open(struct scratch *scratch, struct error *error)
     scratch->path = mkdtemp(arena_printf(arena, "%sXXXXXX", prefix));
     if (!scratch->path)
         return error_errno(error, ERROR_FAILED, "cannot create a scratch folder in %s", root);
+    if (folder_create(scratch_sources(arena, scratch->path), error) != 0)
+        return -1;
     scratch->lock = lock_folder(scratch->path);
     if (scratch->lock < 0)
         return 0;
@@ -98,7 +105,8 @@ const char *scratch_mirror(struct scratch *scratch, const struct variant *varian
                            struct error *error)
 {
     struct text key = {0};
-    text_printf(&key, "%s/%.16s-%08x", scratch->path, digest_hex(variant->identity).text,
+    text_printf(&key, "%s/" SOURCES "/%.16s-%08x", scratch->path,
+                digest_hex(variant->identity).text,
                 checksum_of((struct bytes){variant->source->path, strlen(variant->source->path)}));
     struct map_entry *entry = map_entry(&scratch->mirrored, key.data, key.size, NULL);
     text_free(&key);
@@ -106,4 +114,39 @@ const char *scratch_mirror(struct scratch *scratch, const struct variant *varian
         return NULL;
     entry->value = 1;
     return entry->key;
+}
+
+const char *scratch_sources(struct arena *arena, const char *scratch)
+{
+    return arena_printf(arena, "%s/" SOURCES, scratch);
+}
+
+const char *scratch_add_folder(struct arena *arena, const char *scratch, struct error *error)
+{
+    const char *folder = mkdtemp(arena_printf(arena, "%s/XXXXXX", scratch));
+    if (!folder)
+        error_format_errno(error, ERROR_FAILED, "cannot create a folder in %s", scratch);
+    return folder;
+}
+
+/* A failure only makes an executor compile them again. */
+void scratch_copy_support(const char *from, const char *to)
+{
+    DIR *folder = opendir(from);
+    if (!folder)
+        return;
+    struct arena arena = {0};
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        if (!string_starts_with(entry->d_name, "support-"))
+            continue;
+        const char *original = arena_printf(&arena, "%s/%s", from, entry->d_name);
+        const char *copy = arena_printf(&arena, "%s/%s", to, entry->d_name);
+        struct text content = {0};
+        struct error ignored;
+        if (!file_is_regular(copy) && file_read(original, LARGEST_SUPPORT, &content, &ignored) == 0)
+            file_replace(copy, text_bytes(&content), &ignored);
+        text_free(&content);
+    }
+    arena_free(&arena);
+    closedir(folder);
 }

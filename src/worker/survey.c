@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "worker/child.h"
+#include "worker/child_memory.h"
 #include "worker/scratch.h"
 
 static const double probe_seconds = 120; /* a node with eight idle GPUs can take a minute */
@@ -51,19 +52,41 @@ static void start_probe(struct child *probe, enum backend backend, const struct 
     channel_send(&probe->channel, CHILD_PROBE, (struct bytes){&request, 1}, NULL);
 }
 
-static void finish_probe(struct arena *arena, struct child *probe, double deadline,
-                         struct device_list *list)
+static enum channel_state await_answer(struct child *probe, double deadline, struct frame *frame)
 {
     struct waiter waiter = {0};
-    struct frame frame;
     enum channel_state state;
-    while ((state = child_receive(probe, &frame)) == CHANNEL_EMPTY &&
-           clock_monotonic() < deadline) {
+    while ((state = child_receive(probe, frame)) == CHANNEL_EMPTY && clock_monotonic() < deadline) {
         waiter_reset(&waiter, 1);
         child_watch(probe, &waiter);
         waiter_wait(&waiter);
     }
     waiter_free(&waiter);
+    return state;
+}
+
+/* Without an answer, nothing is said to be in force. */
+static void survey_guards(const struct child_setup *setup, double deadline,
+                          struct confinement *found)
+{
+    struct child probe = {0};
+    struct error ignored;
+    struct frame frame;
+    if (child_start(&probe, "guards", setup, &ignored) != 0)
+        return;
+    channel_send(&probe.channel, CHILD_PROBE, (struct bytes){"", 0}, NULL);
+    if (await_answer(&probe, deadline, &frame) == CHANNEL_FRAME) {
+        struct wire wire = wire_reader(frame.body, NULL);
+        confinement_wire(&wire, found);
+    }
+    child_stop(&probe, NULL);
+}
+
+static void finish_probe(struct arena *arena, struct child *probe, double deadline,
+                         struct device_list *list)
+{
+    struct frame frame;
+    enum channel_state state = await_answer(probe, deadline, &frame);
     if (state == CHANNEL_FRAME) {
         struct wire wire = wire_reader(frame.body, arena);
         device_list_wire(&wire, list);
@@ -84,6 +107,10 @@ struct rank_view survey_rank(struct arena *arena, int node, const bool wanted[BA
     const char *slurm_name = getenv("SLURMD_NODENAME");
     struct rank_view view = {.node = node, .host = string_intern(slurm_name ? slurm_name : host)};
     survey_cores(&view);
+    struct memory_limits limits = child_memory_limits();
+    view.compiler_bytes = limits.compiler;
+    view.executor_bytes = limits.executor;
+    view.confinement.wanted = confinement_is_wanted();
 
     struct scratch scratch;
     struct error error;
@@ -97,6 +124,8 @@ struct rank_view survey_rank(struct arena *arena, int node, const bool wanted[BA
             start_probe(&probes[backend], backend, &setup, &view.lists[backend]);
     }
     double deadline = clock_monotonic() + probe_seconds;
+    if (has_scratch)
+        survey_guards(&setup, deadline, &view.confinement);
     for (enum backend backend = 0; backend < BACKEND_COUNT; backend++)
         if (probes[backend].process)
             finish_probe(arena, &probes[backend], deadline, &view.lists[backend]);

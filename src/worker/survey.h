@@ -1,4 +1,4 @@
-/* Finds a rank's cores and devices. Drivers are loaded in child processes only. */
+/* Finds a rank's cores, devices and confinement. Drivers are loaded in child processes only. */
 #pragma once
 
 #include "model/placement.h"

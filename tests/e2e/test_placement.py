@@ -44,6 +44,7 @@ def test_devices_are_described_in_visible_order(lode, backend, rocm, facts):
         ("New", uuid_of(backend, 2)),
         ("Old", uuid_of(backend, 0)),
     ]
+    assert [d["pci"] for d in devices] == ["0000:a2:00.0", "0000:a0:00.0"]
     expected = facts | {"gpu": True, "max_threads": 1024, "memory_bytes": 64 << 30}
     assert all(device.items() >= expected.items() for device in devices)
 
@@ -57,6 +58,8 @@ def test_a_compiler_is_listed_without_a_device(lode, backend):
 
 @both_vendors
 def test_a_gpu_that_cannot_be_opened_is_named(lode, backend):
+    if backend == "hip" and "hipRTC" not in lode("devices").stdout:
+        pytest.skip("needs hipRTC; lode would fall back on the mock's, which compiles nothing")
     install_gpus(lode, backend, 1, real_compiler=True)
     (rank,) = lode.json("devices")["ranks"]
     if not devices_of(rank, backend):
@@ -65,6 +68,7 @@ def test_a_gpu_that_cannot_be_opened_is_named(lode, backend):
     job = lode.tune("--device", backend, status=None)
     assert job.status != 0
     assert "cannot open Mock GPU: this GPU is make-believe" in job.stderr
+    assert "LODE_CONFINE=off" in job.stderr
 
 
 @both_vendors

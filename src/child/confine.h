@@ -1,0 +1,24 @@
+/* Takes from a compiler or an executor what it has no use for; see docs/confinement.md. Each part
+ * does what the running kernel allows, lasts for good, and passes to what the process starts. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "model/child_protocol.h"
+
+/* To be called before there is a second thread. Only $TMPDIR and $LODE_SOURCES stay writable.
+ * Gives whether the user's key folders, if there are any, are now unreadable. */
+bool confine_self(void);
+/* Confines the process, and then finds by trying what it can no longer do. */
+void confine_and_test(struct confinement *found);
+
+/* The parts of confine_self. */
+
+struct landlock_result {
+    bool in_force, scopes_signals, hides_keys;
+};
+
+int confine_landlock_abi(void); /* 0 if there is none */
+struct landlock_result confine_files(void);
+/* Makes up, as far as seccomp can, for what Landlock has left open. */
+void confine_calls(struct landlock_result landlock);

@@ -1,0 +1,194 @@
+/* Landlock. Its interface is declared here, since the headers of many clusters predate it. */
+#include <dirent.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "child/confine.h"
+
+/* The same on every architecture. */
+enum { CALL_CREATE_RULESET = 444, CALL_ADD_RULE = 445, CALL_RESTRICT_SELF = 446 };
+enum { ASK_VERSION = 1, RULE_PATH_BENEATH = 1, SCOPE_SIGNAL = 1 << 1 };
+enum { ABI_REFER = 2, ABI_TRUNCATE = 3, ABI_SCOPES = 6 };
+
+/* Rights that are not named here, such as ioctl on devices, are left alone. */
+enum {
+    RIGHT_WRITE = 1 << 1,
+    RIGHT_READ = 1 << 2,
+    RIGHTS_REMOVE_AND_MAKE = 0x1ff << 4,
+    RIGHT_REFER = 1 << 13,
+    RIGHT_TRUNCATE = 1 << 14,
+    RIGHTS_OF_FILES = RIGHT_WRITE | RIGHT_READ | RIGHT_TRUNCATE,
+    RIGHTS_ALL = RIGHTS_OF_FILES | RIGHTS_REMOVE_AND_MAKE | RIGHT_REFER,
+};
+
+/* Each costs a look-up whenever a child starts, perhaps on a parallel file system. */
+enum { MOST_NEIGHBOURS = 2048 };
+
+struct ruleset_attributes {
+    uint64_t files, network, scopes;
+};
+
+struct path_rule {
+    uint64_t rights;
+    int32_t descriptor;
+} __attribute__((packed));
+
+struct ruleset {
+    int descriptor;
+    uint64_t handled;
+    struct arena arena;
+    ARRAY(const char *) hidden; /* real paths */
+};
+
+static const char *const key_paths[] = {".ssh",
+                                        ".aws",
+                                        ".azure",
+                                        ".gnupg",
+                                        ".kube",
+                                        ".docker",
+                                        ".netrc",
+                                        ".git-credentials",
+                                        ".pypirc",
+                                        ".globus",
+                                        ".config/gcloud",
+                                        ".config/gh",
+                                        ".cache/huggingface/token"};
+
+static const char *const device_patterns[] = {
+    "/dev/null", "/dev/zero",    "/dev/nvidia*", "/dev/nvhost*", "/dev/nvgpu",   "/dev/nvmap",
+    "/dev/kfd",  "/dev/udmabuf", "/dev/dri",     "/dev/dxg",     "/dev/dma_heap"};
+
+int confine_landlock_abi(void)
+{
+    long abi = syscall(CALL_CREATE_RULESET, NULL, 0UL, ASK_VERSION);
+    return abi > 0 ? (int)abi : 0;
+}
+
+static void grant_opened(const struct ruleset *rules, int descriptor, uint64_t rights)
+{
+    struct stat facts;
+    if (descriptor < 0 || fstat(descriptor, &facts) != 0)
+        return;
+    rights &= S_ISDIR(facts.st_mode) ? RIGHTS_ALL : RIGHTS_OF_FILES;
+    struct path_rule rule = {rights & rules->handled, descriptor};
+    syscall(CALL_ADD_RULE, rules->descriptor, RULE_PATH_BENEATH, &rule, 0);
+}
+
+/* A path that is NULL or missing is passed over. */
+static void grant(const struct ruleset *rules, const char *path, int flags, uint64_t rights)
+{
+    int descriptor = path ? open(path, O_PATH | O_CLOEXEC | flags) : -1;
+    grant_opened(rules, descriptor, rights);
+    if (descriptor >= 0)
+        close(descriptor);
+}
+
+static bool lies_within(const char *path, const char *folder)
+{
+    return string_starts_with(path, folder) && path[strlen(folder)] == '/';
+}
+
+static void find_keys(struct ruleset *rules)
+{
+    const char *home = getenv("HOME");
+    char real[PATH_MAX];
+    for (size_t i = 0; home && i < COUNT_OF(key_paths); i++)
+        if (realpath(arena_printf(&rules->arena, "%s/%s", home, key_paths[i]), real))
+            ARRAY_PUSH(rules->hidden, arena_string(&rules->arena, real));
+}
+
+/* Landlock can only allow. So a path is hidden by allowing all that lies beside it, and beside each
+ * folder above it. The root is "". Gives false if that cannot be done. */
+static bool grant_reading_around(struct ruleset *rules, const char *path, int *budget)
+{
+    bool holds_keys = false;
+    for (size_t i = 0; i < rules->hidden.count; i++) {
+        if (strcmp(rules->hidden.items[i], path) == 0)
+            return true;
+        holds_keys |= lies_within(rules->hidden.items[i], path);
+    }
+    if (!holds_keys) {
+        grant(rules, path, O_NOFOLLOW, RIGHT_READ);
+        return true;
+    }
+    struct dirent **entries = NULL;
+    int count = scandir(*path ? path : "/", &entries, NULL, NULL);
+    *budget -= count;
+    bool done = count >= 0 && *budget >= 0;
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name;
+        if (done && strcmp(name, ".") != 0 && strcmp(name, "..") != 0)
+            done = grant_reading_around(rules, arena_printf(&rules->arena, "%s/%s", path, name),
+                                        budget);
+        free(entries[i]);
+    }
+    free(entries);
+    return done;
+}
+
+static void grant_drivers_needs(const struct ruleset *rules, const char *own_folder)
+{
+    for (size_t i = 0; i < COUNT_OF(device_patterns); i++) {
+        glob_t found;
+        if (glob(device_patterns[i], GLOB_NOSORT, NULL, &found) != 0)
+            continue;
+        for (size_t j = 0; j < found.gl_pathc; j++)
+            grant(rules, found.gl_pathv[j], 0, RIGHTS_OF_FILES);
+        globfree(&found);
+    }
+    /* cuInit fails unless it can name its threads. The descriptor stays open because a rule holds
+     * for an inode, and procfs makes a new one for a folder that it has dropped from its cache. */
+    grant_opened(rules, open("/proc/self/task", O_PATH | O_CLOEXEC), RIGHTS_OF_FILES);
+    const char *mps = getenv("CUDA_MPS_PIPE_DIRECTORY");
+    grant(rules, mps ? mps : "/tmp/nvidia-mps", 0, RIGHTS_OF_FILES);
+    /* For MPS, ROCm and LLVM's OpenMP, unless that would lay the whole scratch folder open. */
+    char shared[PATH_MAX], own[PATH_MAX];
+    if (realpath("/dev/shm", shared) &&
+        !(own_folder && realpath(own_folder, own) && lies_within(own, shared)))
+        grant(rules, shared, 0, RIGHTS_ALL);
+}
+
+static struct landlock_result enforce(struct ruleset *rules, int abi)
+{
+    bool has_keys = rules->hidden.count > 0;
+    rules->handled = RIGHT_WRITE | RIGHTS_REMOVE_AND_MAKE | (has_keys ? RIGHT_READ : 0) |
+                     (abi >= ABI_REFER ? RIGHT_REFER : 0) |
+                     (abi >= ABI_TRUNCATE ? RIGHT_TRUNCATE : 0);
+    /* Older kernels take the longer structure as long as what they do not know is zero. */
+    struct ruleset_attributes attributes = {.files = rules->handled,
+                                            .scopes = abi >= ABI_SCOPES ? SCOPE_SIGNAL : 0};
+    rules->descriptor = (int)syscall(CALL_CREATE_RULESET, &attributes, sizeof attributes, 0);
+    if (rules->descriptor < 0)
+        return (struct landlock_result){0};
+
+    int budget = MOST_NEIGHBOURS;
+    bool hidden = !has_keys || grant_reading_around(rules, "", &budget);
+    if (!hidden)
+        grant(rules, "/", 0, RIGHT_READ);
+    const char *own_folder = getenv("TMPDIR");
+    grant(rules, own_folder, 0, RIGHTS_ALL);
+    grant(rules, getenv("LODE_SOURCES"), 0, RIGHTS_ALL);
+    grant_drivers_needs(rules, own_folder);
+    bool in_force = syscall(CALL_RESTRICT_SELF, rules->descriptor, 0) == 0;
+    close(rules->descriptor);
+    return (struct landlock_result){.in_force = in_force,
+                                    .scopes_signals = in_force && attributes.scopes,
+                                    .hides_keys = in_force && hidden};
+}
+
+struct landlock_result confine_files(void)
+{
+    int abi = confine_landlock_abi();
+    if (!abi)
+        return (struct landlock_result){0};
+    struct ruleset rules = {0};
+    find_keys(&rules);
+    struct landlock_result result = enforce(&rules, abi);
+    free(rules.hidden.items);
+    arena_free(&rules.arena);
+    return result;
+}

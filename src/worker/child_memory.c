@@ -1,0 +1,100 @@
+#include "worker/child_memory.h"
+
+#include <glob.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+
+enum { LONGEST_FILE = 1 << 20, MOST_PROCESSES = 4096 };
+
+/* Empty if it cannot be read, as when its process has just ended. */
+static char *content_of(struct arena *arena, const char *path)
+{
+    struct text text = {0};
+    struct error ignored;
+    file_read(path, LONGEST_FILE, &text, &ignored);
+    char *content = arena_printf(arena, "%s", text_string(&text));
+    text_free(&text);
+    return content;
+}
+
+/* Slurm sets its limit some levels above the task's own group. `label` marks the hierarchy's line
+ * in /proc/self/cgroup. */
+static int64_t within_groups(int64_t bytes, const char *label, const char *root, const char *file)
+{
+    struct arena arena = {0};
+    char *group = strstr(content_of(&arena, "/proc/self/cgroup"), label);
+    if (group) {
+        group += strlen(label);
+        group[strcspn(group, "\n")] = '\0';
+    }
+    for (bool more = group != NULL; more; group[path_folder_length(group)] = '\0') {
+        const char *path = arena_printf(&arena, "%s%s/%s", root, group, file);
+        int64_t limit = strtoll(content_of(&arena, path), NULL, 10);
+        bytes = limit > 0 && limit < bytes ? limit : bytes;
+        more = *group != '\0';
+    }
+    arena_free(&arena);
+    return bytes;
+}
+
+struct memory_limits child_memory_limits(void)
+{
+    const char *chosen = getenv("LODE_MEMORY_MIB");
+    int64_t mebibytes = chosen ? strtoll(chosen, NULL, 10) : 0;
+    if (mebibytes > 0 && mebibytes <= INT32_MAX)
+        return (struct memory_limits){mebibytes << 20, mebibytes << 20};
+    int64_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    bytes = within_groups(bytes, "0::", "/sys/fs/cgroup", "memory.max");
+    bytes = within_groups(bytes, ":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes");
+    return (struct memory_limits){.compiler = bytes / 2, .executor = bytes / 4 * 3};
+}
+
+static int64_t own_pages(struct arena *arena, long process)
+{
+    const char *sizes = content_of(arena, arena_printf(arena, "/proc/%ld/statm", process));
+    return strtoll(sizes + strcspn(sizes, " "), NULL, 10);
+}
+
+static int64_t tree_pages(struct arena *arena, long process, int *budget)
+{
+    int64_t pages = own_pages(arena, process);
+    glob_t lists;
+    if (glob(arena_printf(arena, "/proc/%ld/task/*/children", process), GLOB_NOSORT, NULL, &lists))
+        return pages;
+    for (size_t i = 0; i < lists.gl_pathc; i++) {
+        char *next = content_of(arena, lists.gl_pathv[i]);
+        for (long child; (child = strtol(next, &next, 10)) > 0 && --*budget > 0;)
+            pages += tree_pages(arena, child, budget);
+    }
+    globfree(&lists);
+    return pages;
+}
+
+/* Slower, as it looks at every process of the node. */
+static int64_t group_pages(struct arena *arena, pid_t leader)
+{
+    glob_t folders;
+    if (glob("/proc/[1-9]*", GLOB_NOSORT, NULL, &folders) != 0)
+        return 0;
+    int64_t pages = 0;
+    for (size_t i = 0; i < folders.gl_pathc; i++) {
+        pid_t process = (pid_t)strtol(path_basename(folders.gl_pathv[i]), NULL, 10);
+        pages += getpgid(process) == leader ? own_pages(arena, process) : 0;
+    }
+    globfree(&folders);
+    return pages;
+}
+
+int64_t child_memory_resident(pid_t leader)
+{
+    struct arena arena = {0};
+    int budget = MOST_PROCESSES;
+    bool lists_children = access("/proc/thread-self/children", R_OK) == 0;
+    int64_t pages =
+        lists_children ? tree_pages(&arena, leader, &budget) : group_pages(&arena, leader);
+    arena_free(&arena);
+    return pages * sysconf(_SC_PAGESIZE);
+}
