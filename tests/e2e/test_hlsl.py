@@ -1,7 +1,7 @@
 """HLSL, through glslang and Vulkan. Mesa's lavapipe serves where there is no GPU."""
 
 import pytest
-from support import bundled_problem, statuses
+from support import CASES, bundled_problem, mpirun, statuses
 
 DECLARATIONS = """
 [[vk::push_constant]] cbuffer Scalars { int n; };
@@ -282,3 +282,15 @@ def test_devices_says_what_is_missing(lode, variables, missing):
     lode.environment |= dict.fromkeys(variables, str(lode.folder / "absent"))
     (line,) = [line for line in lode("devices").stdout.splitlines() if "vulkan" in line]
     assert missing in line
+
+
+def test_a_rank_without_a_device_compiles_for_one_that_has(lode):
+    lode.write("problem.json", problem(parameters={"P": "range(16)"}))
+    lode.write("reference.c", (CASES / "faults" / "reference.c").read_text())
+    lode.write("kernel.hlsl", "#if P % 4 == 3\n#error no\n#endif\n" + DECLARATIONS + AFFINE)
+    hide = '[ "$OMPI_COMM_WORLD_RANK" = 2 ] && export VK_ICD_FILENAMES=/none VK_DRIVER_FILES=/none'
+    prefix = [*mpirun(3), "sh", "-c", f'{hide}; exec "$@"', "sh"]
+    job = lode.tune("--compile-cache", "off", prefix=prefix)
+    assert "of them were compiled by other ranks" in job.stderr
+    assert statuses(lode.searched()) == {p: "compile_error" if p % 4 == 3 else "ok" for p in range(16)}
+    assert {trial["rank"] for trial in lode.trials()} <= {0, 1}
