@@ -24,8 +24,10 @@ pid_t process_start(const struct process_setup *setup, struct error *error)
     posix_spawn_file_actions_adddup2(&actions, setup->output, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, setup->output, STDERR_FILENO);
     if (setup->channel >= 0)
-        posix_spawn_file_actions_adddup2(&actions, setup->channel, PROCESS_CHANNEL);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+        posix_spawn_file_actions_adddup2(&actions, setup->channel,
+                                         setup->channel_is_input ? STDIN_FILENO : PROCESS_CHANNEL);
+    if (!setup->channel_is_input)
+        posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
 
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);

@@ -14,6 +14,7 @@ struct process_setup {
     const char *const *environment; /* NULL to inherit */
     int output;                     /* becomes standard output and error; input is /dev/null */
     int channel;                    /* becomes PROCESS_CHANNEL, unless -1 */
+    bool channel_is_input;          /* it becomes standard input instead */
     bool own_group;
 };
 

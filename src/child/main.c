@@ -1,5 +1,6 @@
 /* lode-child ROLE PARENT CORE...: started by a worker, with its channel on PROCESS_CHANNEL.
- * PARENT is the worker's process, or 0 if a tool such as a sanitizer lies between. */
+ * PARENT is the worker's process, or 0 if a sanitizer lies between; the channel is then standard
+ * input, which any such tool passes on. */
 #include <fcntl.h>
 #include <malloc.h>
 #include <sched.h>
@@ -70,7 +71,9 @@ static void serve_guards(struct channel *channel)
 
 int main(int argc, char **argv)
 {
-    if (argc < 3 || fcntl(PROCESS_CHANNEL, F_SETFD, FD_CLOEXEC) != 0) {
+    long parent = argc < 3 ? -1 : strtol(argv[2], NULL, 10);
+    int socket = parent ? PROCESS_CHANNEL : STDIN_FILENO;
+    if (parent < 0 || fcntl(socket, F_SETFD, FD_CLOEXEC) != 0) {
         fputs("lode-child is started by lode, and is of no use by itself\n", stderr);
         return 2;
     }
@@ -82,7 +85,6 @@ int main(int argc, char **argv)
     /* A compiler takes the programs that it started along when the worker dies. */
     signal(SIGHUP, end_group);
     prctl(PR_SET_PDEATHSIG, compiles ? SIGHUP : SIGKILL);
-    long parent = strtol(argv[2], NULL, 10);
     if (parent && getppid() != parent)
         return 1;
     if (parent) /* else some may be the tool's */
@@ -90,14 +92,17 @@ int main(int argc, char **argv)
     bind_to(argv + 3);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
 
-    struct channel channel = channel_over(PROCESS_CHANNEL);
+    struct channel channel = channel_over(socket);
     if (compiles) {
         setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + COMPILER_NICENESS);
         keep_freed_memory();
         confine_self();
         serve_compiler(&channel);
     } else if (strcmp(argv[1], "executor") == 0) {
-        confine_self();
+        /* A sanitizer must reach its own files; the kernels under it run on a GPU, and can make no
+         * system call. */
+        if (parent)
+            confine_self();
         serve_executor(&channel);
     } else if (strcmp(argv[1], "guards") == 0) {
         serve_guards(&channel);

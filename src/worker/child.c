@@ -32,13 +32,20 @@ static const char *child_program(struct arena *arena)
     return arena_printf(arena, "%.*s/lode-child", (int)path_folder_length(self), self);
 }
 
-static const char **child_arguments(struct arena *arena, const char *role, const cpu_set_t *cores)
+static const char **child_arguments(struct arena *arena, const char *role,
+                                    const struct child_setup *setup)
 {
-    const char **arguments = arena_new(arena, (size_t)CPU_COUNT(cores) + 4, sizeof *arguments);
+    const cpu_set_t *cores = &setup->cores;
     size_t count = 0;
+    while (setup->wrapper && setup->wrapper[count])
+        count++;
+    const char **arguments =
+        arena_new(arena, count + (size_t)CPU_COUNT(cores) + 4, sizeof *arguments);
+    for (size_t i = 0; i < count; i++)
+        arguments[i] = setup->wrapper[i];
     arguments[count++] = child_program(arena);
     arguments[count++] = role;
-    arguments[count++] = arena_printf(arena, "%d", (int)getpid());
+    arguments[count++] = arena_printf(arena, "%d", setup->wrapper ? 0 : (int)getpid());
     for (size_t core = 0; core < CPU_SETSIZE; core++)
         if (CPU_ISSET(core, cores))
             arguments[count++] = arena_printf(arena, "%zu", core);
@@ -62,10 +69,11 @@ static int spawn(struct child *child, const char *role, const struct child_setup
     const char *sources =
         strcmp(role, "compiler") == 0 ? scratch_sources(&arena, setup->scratch) : NULL;
     struct process_setup process = {
-        .arguments = child_arguments(&arena, role, &setup->cores),
+        .arguments = child_arguments(&arena, role, setup),
         .environment = child_environment(&arena, child->folder, sources, CPU_COUNT(&setup->cores)),
         .output = output[1],
         .channel = sockets[1],
+        .channel_is_input = setup->wrapper != NULL,
         .own_group = true};
     pid_t started = process_start(&process, error);
     arena_free(&arena);
@@ -109,7 +117,7 @@ int child_start(struct child *child, const char *role, const struct child_setup 
     struct memory_limits limits = child_memory_limits();
     *child = (struct child){.echo = setup->echo,
                             .scratch = setup->scratch,
-                            .opening = executes,
+                            .opening = executes && !setup->wrapper,
                             .memory_limit = executes ? limits.executor : limits.compiler,
                             .next_weighing = clock_monotonic() + weighing_seconds};
     child->folder = scratch_add_folder(&child->arena, setup->scratch, error);

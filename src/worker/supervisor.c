@@ -197,6 +197,7 @@ static void handle_loss(struct supervisor *supervisor, struct executor *executor
     bool may_be_innocent =
         executor->used && !supervisor->placement->devices[supervisor->current.backend].is_gpu;
     struct text account = {0};
+    bool outgrown = executor->child.outgrown;
     int status = retire(executor, &account);
     may_be_innocent |= WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
     if (supervisor->running < 0) {
@@ -214,7 +215,8 @@ static void handle_loss(struct supervisor *supervisor, struct executor *executor
     } else {
         const char *message = arena_printf(arena, "its process %s", text_string(&account));
         settle(supervisor, (size_t)supervisor->running,
-               outcome_of(STATUS_CRASH, STAGE_RUN, message), outcomes);
+               outcome_of(outgrown ? STATUS_RESOURCE_LIMIT : STATUS_CRASH, STAGE_RUN, message),
+               outcomes);
     }
     text_free(&account);
     begin_attempt(supervisor);
