@@ -83,6 +83,10 @@ static int check_request(const struct job_request *request, const struct word_li
         if (run_owns_file(request->output, tables->words.items[i]))
             return error_set(error, ERROR_INPUT, "%s cannot be both replayed and written",
                              request->output);
+    if (tables->words.count && request->needs.filter_count)
+        return error_set(
+            error, ERROR_INPUT,
+            "--device has no meaning with --replay; name only the tables that you want");
     if (compilers > MOST_COMPILERS)
         return error_set(error, ERROR_INPUT, "--compilers is at most %d", MOST_COMPILERS);
     if (request->options.silence_s < 2 * HEARTBEAT_SECONDS)

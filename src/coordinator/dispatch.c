@@ -75,6 +75,7 @@ struct dispatch *dispatch_create(struct campaign *campaign, struct dispatch_outp
         .campaign = campaign,
         .output = output,
         .agents = arena_new(&campaign->arena, campaign->member_count, sizeof(struct agent)),
+        .fleet_order = arena_new(&campaign->arena, campaign->fleets.count, sizeof(size_t)),
         .epoch = epoch,
         .now = now,
         .search_ends = schedule_search_end(campaign)};
@@ -190,18 +191,14 @@ void dispatch_advance(struct dispatch *dispatch, double now)
             return_built(&dispatch->depots[i]);
         deliver_parcels(dispatch, &dispatch->depots[i]);
     }
-    /* GPU hours are the dear ones, so a rank compiles for GPUs before it tunes on its CPU. Nothing
-     * is built while binaries wait for a device. */
-    const struct fleet *fleet = dispatch->campaign->fleets.items;
-    for (size_t i = 0; i < fleets; i++)
-        if (fleet[i].device.is_gpu)
-            feed(dispatch, &dispatch->depots[i].measurers);
-    for (size_t i = 0; i < fleets; i++)
-        if (dispatch->depots[i].built.count == 0 && fleet[i].members)
-            feed(dispatch, &dispatch->depots[i].builders);
-    for (size_t i = 0; i < fleets; i++)
-        if (!fleet[i].device.is_gpu)
-            feed(dispatch, &dispatch->depots[i].measurers);
+    for (size_t turn = 0; turn < fleets; turn++) {
+        size_t fleet = dispatch->fleet_order[turn];
+        feed(dispatch, &dispatch->depots[fleet].measurers);
+        /* Nothing is built while binaries wait for a device. */
+        if (dispatch->depots[fleet].built.count == 0 &&
+            dispatch->campaign->fleets.items[fleet].members)
+            feed(dispatch, &dispatch->depots[fleet].builders);
+    }
 }
 
 bool dispatch_is_over(const struct dispatch *dispatch)

@@ -56,6 +56,7 @@ struct dispatch {
     struct dispatch_output output;
     struct agent *agents; /* by rank */
     struct depot *depots; /* by fleet */
+    size_t *fleet_order;  /* in which they get the credits of workers that they share */
     uint64_t last_id;
     double epoch, now, next_roll_call, search_ends;
     bool out_of_time, overdue; /* for searching, and for confirming too */

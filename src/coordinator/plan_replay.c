@@ -63,15 +63,16 @@ static size_t find_fleet(struct theatre *theatre, const struct recording *record
     return fleet;
 }
 
-static int choose_problem(struct theatre *theatre, const struct recording *recording,
-                          struct study *draft, struct error *error)
+/* False if no given problem has the recording's parameters. */
+static bool choose_problem(struct theatre *theatre, const struct recording *recording,
+                           struct study *draft)
 {
     struct campaign *campaign = theatre->planner.campaign;
     const struct study_row *recorded = &recording->run->studies.items[recording->study];
     if (theatre->given_count == 0) {
         draft->problem = (uint32_t)campaign->problem_count++;
         theatre->problems[draft->problem] = table_problem(&campaign->arena, recording);
-        return 0;
+        return true;
     }
     int best_fit = 0;
     for (uint32_t i = 0; i < theatre->given_count; i++) {
@@ -88,11 +89,7 @@ static int choose_problem(struct theatre *theatre, const struct recording *recor
             }
         }
     }
-    return best_fit ? 0
-                    : error_set(error, ERROR_INPUT,
-                                "%s does not have the parameters of any variant in %s; without "
-                                "a problem file, the table describes its own space",
-                                recording->path, theatre->problems[0]->path);
+    return best_fit > 0;
 }
 
 static int build_space(const struct recording *recording, const struct problem *problem,
@@ -123,11 +120,8 @@ static int build_space(const struct recording *recording, const struct problem *
 }
 
 static int plan_recording(struct theatre *theatre, const struct recording *recording,
-                          struct error *error)
+                          struct study draft, struct error *error)
 {
-    struct study draft = {0};
-    if (choose_problem(theatre, recording, &draft, error) != 0)
-        return -1;
     const struct problem *problem = theatre->problems[draft.problem];
     size_t fleet = find_fleet(theatre, recording, problem->name);
     struct study_row *row = &draft.description;
@@ -161,16 +155,24 @@ static int plan_table(struct theatre *theatre, const struct archive *table, stru
             ARRAY_PUSH(recordings[trial->study].rows, row);
     }
     int result = 0;
-    bool any = false;
+    bool filled = false, any = false;
     for (uint32_t study = 0; study < run->studies.count; study++) {
         struct recording recording = {table->path, run, study, {0}};
         recording.rows = recordings[study].rows;
-        any |= recording.rows.count > 0;
-        if (recording.rows.count && result == 0)
-            result = plan_recording(theatre, &recording, error);
+        struct study draft = {0};
+        filled |= recording.rows.count > 0;
+        if (recording.rows.count && result == 0 && choose_problem(theatre, &recording, &draft)) {
+            result = plan_recording(theatre, &recording, draft, error);
+            any = true;
+        }
         free(recording.rows.items);
     }
     arena_free(&arena);
+    if (filled && !any)
+        return error_set(error, ERROR_INPUT,
+                         "%s does not have the parameters of any variant in %s; without "
+                         "a problem file, the table describes its own space",
+                         table->path, theatre->problems[0]->path);
     return any ? result : error_set(error, ERROR_INPUT, "%s has no results to replay", table->path);
 }
 

@@ -29,8 +29,9 @@ static struct trial_row trial_from(const struct dispatch *dispatch,
 static void charge(struct study *study, const struct outcome *outcome,
                    const struct placement *placement)
 {
+    double seconds = fmax(outcome->run_s, outcome->compile_s / fmax(placement->compilers, 1));
     study->spent_s +=
-        fmax(fmax(outcome->run_s, outcome->compile_s / fmax(placement->compilers, 1)), 1e-4);
+        study->table ? 1e-3 : fmax(seconds, 1e-4); /* a replay takes none of the recorded time */
     study->spent_on++;
     study->latency_s += fmax(outcome->run_s, 0) + fmax(outcome->compile_s, 0);
 }

@@ -122,6 +122,7 @@ void roll_call(struct dispatch *dispatch)
     double absence = fmax(dispatch->now - dispatch->next_roll_call - 1, 0);
     dispatch->next_roll_call = dispatch->now + roll_call_seconds;
     dispatch->search_ends = schedule_search_end(campaign);
+    schedule_order_fleets(campaign, dispatch->fleet_order);
     size_t *next_idle = memory_new(campaign->fleets.count, sizeof *next_idle);
     for (int rank = 0; (size_t)rank < campaign->member_count; rank++) {
         struct agent *agent = &dispatch->agents[rank];

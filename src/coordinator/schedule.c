@@ -71,3 +71,25 @@ struct study *schedule_prefer(const struct campaign *campaign, struct fleet *fle
     fleet->least_claim = poorest ? time_claimed(poorest) : 0;
     return poorest;
 }
+
+static double urgency(const struct campaign *campaign, const struct fleet *fleet)
+{
+    double least = INFINITY;
+    for (size_t i = 0; campaign->options.time_s && i < fleet->studies.count; i++)
+        if (!study_is_finished(fleet->studies.items[i]))
+            least = fmin(least, time_claimed(fleet->studies.items[i]));
+    return (fleet->device.is_gpu ? 1e-6 : 0) - (isinf(least) ? 0 : least);
+}
+
+void schedule_order_fleets(const struct campaign *campaign, size_t *order)
+{
+    double *urgencies = memory_new(campaign->fleets.count, sizeof *urgencies);
+    for (size_t fleet = 0; fleet < campaign->fleets.count; fleet++) {
+        urgencies[fleet] = urgency(campaign, &campaign->fleets.items[fleet]);
+        size_t place = fleet;
+        for (; place > 0 && urgencies[order[place - 1]] < urgencies[fleet]; place--)
+            order[place] = order[place - 1];
+        order[place] = fleet;
+    }
+    free(urgencies);
+}

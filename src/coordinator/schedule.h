@@ -11,3 +11,6 @@ double schedule_allowance(const struct campaign *campaign, const struct fleet *f
 /* The study that a worker should take its next trial from; NULL for any. */
 struct study *schedule_prefer(const struct campaign *campaign, struct fleet *fleet,
                               struct study *last);
+/* Under a time limit, those that have had least come first. Otherwise GPUs do, whose hours are
+ * dear, so a rank compiles for them before it tunes on its CPU. */
+void schedule_order_fleets(const struct campaign *campaign, size_t *order);

@@ -148,7 +148,8 @@ bool verify_and_record(struct rig *rig)
         if (!buffer->expected)
             continue;
         memcpy(buffer->expected, read_region(rig, inside), inside.size);
-        buffer->not_finite = count_not_finite(buffer->operand, buffer->expected);
+        struct census census = census_of(&rig->workload, i, buffer->expected);
+        buffer->not_finite = census.not_finite + census.unwritten;
         doubtful |= buffer->not_finite || !dtype_is_floating(buffer->operand->type);
         if (!buffer->initial && inside.size > 2 &&
             first_trace(rig, inside, buffer->poison) == inside.size)

@@ -149,17 +149,21 @@ void comparison_print(struct text *out, const struct operand *operand,
         print_mismatch(out, "worst", operand, &comparison->worst);
 }
 
-size_t count_not_finite(const struct operand *operand, const void *elements)
+struct census census_of(const struct workload *workload, size_t operand, const void *elements)
 {
+    const struct operand *output = &workload->operands[operand];
     const char *bytes = elements;
-    size_t count = 0;
+    size_t size = dtype_size(output->type);
+    struct census census = {0};
     double numbers[CHUNK];
-    for (size_t done = 0; done < operand->count && dtype_is_floating(operand->type);
-         done += CHUNK) {
-        size_t length = chunk_length(operand->count, done);
-        dtype_widen(operand->type, bytes + done * dtype_size(operand->type), length, numbers);
-        for (size_t i = 0; i < length; i++)
-            count += !isfinite(numbers[i]);
+    for (size_t done = 0; done < output->count && dtype_is_floating(output->type); done += CHUNK) {
+        size_t length = chunk_length(output->count, done);
+        dtype_widen(output->type, bytes + done * size, length, numbers);
+        for (size_t i = done; i < done + length; i++)
+            if (!isfinite(numbers[i - done]))
+                ++*(holds_poison(bytes + i * size, i, size, poison_of(workload, operand))
+                        ? &census.unwritten
+                        : &census.not_finite);
     }
-    return count;
+    return census;
 }

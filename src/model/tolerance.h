@@ -34,4 +34,10 @@ void tolerance_compare(const struct workload *workload, size_t operand, struct t
 /* How many elements are wrong, and the first and the worst of them. */
 void comparison_print(struct text *out, const struct operand *operand,
                       const struct comparison *comparison);
-size_t count_not_finite(const struct operand *operand, const void *elements);
+
+struct census {
+    size_t unwritten, not_finite; /* the first are not among the second */
+};
+
+/* Of a floating output; all zeros for an integer one. */
+struct census census_of(const struct workload *workload, size_t operand, const void *elements);

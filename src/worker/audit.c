@@ -34,6 +34,15 @@ void audit_outputs(const struct sample *sample, struct text *warnings)
 {
     for (size_t i = 0; i < sample->workload.count; i++) {
         const struct operand *operand = &sample->workload.operands[i];
+        size_t unwritten = operand_is_output(operand)
+                               ? census_of(&sample->workload, i,
+                                           sample->expected + sample->layout.places[i].expected)
+                                     .unwritten
+                               : 0;
+        if (unwritten)
+            text_printf(warnings,
+                        "the reference leaves part of %s unwritten, so kernels must too\n",
+                        operand->name);
         if (operand_is_output(operand) && would_pass(sample, i, false))
             text_printf(warnings, "all zeros would pass for %s; %s\n", operand->name,
                         operand->tolerance.given ? "is its tolerance too wide?"

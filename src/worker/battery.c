@@ -171,8 +171,9 @@ static size_t count_outputs_not_finite(const struct sample *sample)
     size_t count = 0;
     for (size_t i = 0; i < sample->workload.count; i++)
         if (operand_is_output(&sample->workload.operands[i]))
-            count += count_not_finite(&sample->workload.operands[i],
-                                      sample->expected + sample->layout.places[i].expected);
+            count += census_of(&sample->workload, i,
+                               sample->expected + sample->layout.places[i].expected)
+                         .not_finite;
     return count;
 }
 
@@ -244,6 +245,8 @@ static bool take_step(struct battery *battery, bool sanitizing)
         struct sample *sample = battery->samples.items[battery->next++];
         if (is_fair(battery, sample))
             start_heat(battery, sample, EXECUTE_PROBE);
+        else
+            battery->dropped++;
     } else if (battery->step == STEP_PROBES) {
         battery->step = STEP_SANITIZERS;
     } else if (battery->step == STEP_SANITIZERS) {

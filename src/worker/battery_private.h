@@ -32,6 +32,7 @@ struct battery {
     ARRAY(struct sample *) samples; /* the unseen cases, the timed one, then the audit's */
     size_t next;                    /* among them, in this step */
     bool executing;
+    size_t dropped; /* cases that the reference could not take */
     struct heat heat, exposed;
     struct judge *judge;
     struct sanitizer *sanitizers[SANITIZER_COUNT];

@@ -153,5 +153,9 @@ void battery_conclude(struct battery *battery)
             arena_printf(&battery->arena, "%zu unseen case%s (%s)%s", record->cases,
                          record->cases == 1 ? "" : "s", sizes,
                          record->sanitized ? text_string(&battery->tools_passed) : "");
+        if (battery->dropped)
+            outcome->message =
+                arena_printf(&battery->arena, "%s; the reference failed or overflowed on %zu more",
+                             outcome->message, battery->dropped);
     }
 }

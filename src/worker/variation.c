@@ -29,12 +29,34 @@ static double restyle(double number, enum input_style style, enum dtype type, st
 {
     static const double integer_ranges[] = {0, 127, 180, 0, 40000, 0, 0, 0, 3e9}; /* by size */
     bool floating = dtype_is_floating(type), is_signed = floating || type < DTYPE_UINT8;
+    if (style == STYLE_POSITIVE && !floating) /* may still serve as an index or a bin */
+        return 256 * random_uniform(random);
     if (style == STYLE_NEGATIVE || style == STYLE_POSITIVE)
         return style == STYLE_NEGATIVE && is_signed ? -fabs(number) : fabs(number);
     if (floating)
         return number * (style == STYLE_LARGE ? large_scale : small_scale);
     double range = style == STYLE_LARGE ? integer_ranges[dtype_size(type)] : 2;
     return (2 * random_uniform(random) - (is_signed ? 1 : 0)) * range;
+}
+
+/* Among many random values the last rarely matters to a maximum or a minimum, unless it is one. */
+static void end_with_extreme(enum dtype type, char *elements, size_t count, double sign)
+{
+    size_t size = dtype_size(type), extreme = 0;
+    double numbers[CHUNK], most = -INFINITY;
+    for (size_t done = 0; done < count; done += CHUNK) {
+        size_t length = count - done < CHUNK ? count - done : CHUNK;
+        dtype_widen(type, elements + done * size, length, numbers);
+        for (size_t i = 0; i < length; i++) {
+            extreme = sign * numbers[i] > most ? done + i : extreme;
+            most = sign * numbers[i] > most ? sign * numbers[i] : most;
+        }
+    }
+    for (size_t i = 0; i < size; i++) {
+        char last = elements[(count - 1) * size + i];
+        elements[(count - 1) * size + i] = elements[extreme * size + i];
+        elements[extreme * size + i] = last;
+    }
 }
 
 int variation_fill(const struct variation *variation, const struct argument *argument, size_t index,
@@ -56,6 +78,8 @@ int variation_fill(const struct variation *variation, const struct argument *arg
             numbers[i] = restyle(numbers[i], variation->style, argument->type, &random);
         dtype_narrow(argument->type, numbers, length, start);
     }
+    if (variation->seed > 1 && argument_can_vary(argument))
+        end_with_extreme(argument->type, bytes, count, variation->seed % 2 ? 1 : -1);
     return 0;
 }
 

@@ -73,3 +73,22 @@ def test_reproduce_shows_what_a_kernel_prints(lode):
     lode.write_problem(affine_problem(), affine_source("c", "#include <stdio.h>", 'puts("hello");'))
     trial = json.loads(lode.tune("--json").stdout)["best"][0]["trial"]
     assert "hello" in lode("reproduce", RUN, trial).stderr
+
+
+def test_a_maximum_that_skips_the_last_element_is_not_verified(lode):
+    source = "void affine(int n, const float *x, float *y) {{ *y = x[0];"
+    source += "for (int i = 1; i < {}; i++) *y = x[i] > *y ? x[i] : *y; }}"
+    problem = affine_problem(parameters={}) | {"size_constraints": ["n >= 100"]}
+    problem["arguments"][2]["count"] = 1
+    lode.write_problem(problem, source.format("n - 1"), source.format("n"))
+    lode.tune(status=3)
+    assert [trial["status"] for trial in lode.trials()] == ["ok", "wrong_result"]
+
+
+def test_unwritten_borders_do_not_weaken_the_battery(lode):
+    source = "void affine(int n, const float *x, float *y)"
+    source += "{{ for (int i = 1; i < n - 1; i++) y[i] = {}; }}"
+    problem = affine_problem(parameters={})
+    lode.write_problem(problem, source.format("x[i] > 1 ? 1 : x[i]"), source.format("x[i]"))
+    assert "leaves part of y unwritten" in lode.tune(status=3).stderr
+    assert "large inputs" in lode.trials()[-1]["message"]

@@ -123,3 +123,14 @@ def test_a_variant_with_no_device_is_skipped(lode):
     lode.write_problem(problem)
     assert "stranded" in lode.tune().stderr
     assert {trial["variant"] for trial in lode.searched()} == {"plain"}
+
+
+@pytest.mark.opencl
+def test_a_time_limit_is_shared_among_the_devices_of_one_worker(lode):
+    problem = affine_problem(parameters={"P": "range(100000)"})
+    shaped = affine_problem("opencl", name="other", parameters={"P": "range(1, 1000)"}, grid=["P"])
+    problem["variants"] += shaped["variants"]
+    lode.write("kernel.cl", affine_source("opencl", prologue=""))
+    lode.write_problem(problem)
+    lode.tune("--time", "15s", "--strategy", "exhaustive", status=(0, 75))
+    assert {trial["variant"] for trial in lode.searched()} == {"plain", "other"}
