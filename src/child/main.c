@@ -99,10 +99,9 @@ int main(int argc, char **argv)
         confine_self();
         serve_compiler(&channel);
     } else if (strcmp(argv[1], "executor") == 0) {
-        /* A sanitizer must reach its own files; the kernels under it run on a GPU, and can make no
-         * system call. */
-        if (parent)
-            confine_self();
+        confine_self();
+        serve_executor(&channel);
+    } else if (strcmp(argv[1], "free-executor") == 0) {
         serve_executor(&channel);
     } else if (strcmp(argv[1], "guards") == 0) {
         serve_guards(&channel);

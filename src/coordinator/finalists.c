@@ -7,6 +7,7 @@
 enum { LEADERS = 5 };
 
 static const double within_reach = 1.2; /* of the leader's time */
+static const double variant_reach = 3;  /* a variant may have had only a few, unlucky samples */
 
 struct judge {
     const struct trial_row *trials;
@@ -144,7 +145,7 @@ struct finalists finalists_choose(const struct campaign *campaign, const struct 
                           .contest = contest};
     double limit_ms = choose_leaders(&judge);
     choose_baseline(&judge);
-    choose_from_each_variant(&judge, limit_ms);
+    choose_from_each_variant(&judge, limit_ms / within_reach * variant_reach);
     arena_free(&arena);
     return met_in_last_round(&judge) ? (struct finalists){0} : judge.chosen;
 }

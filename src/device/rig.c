@@ -201,10 +201,10 @@ void rig_change_guards(struct rig *rig)
     rig_repair(rig);
 }
 
-void rig_drop_decoy(struct rig *rig)
+void rig_set_inputs(struct rig *rig, bool decoy)
 {
     for (size_t i = 0; i < rig->workload.count; i++)
         if (rig->buffers[i].initial)
-            rig->buffers[i].initial = rig->files[0] + rig->layout.places[i].initial;
+            rig->buffers[i].initial = rig->files[decoy] + rig->layout.places[i].initial;
     rig_repair(rig);
 }

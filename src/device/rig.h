@@ -38,8 +38,8 @@ struct rig *rig_create(struct device *device, const struct execution *execution,
 void rig_free(struct rig *rig);
 /* Writes everything afresh, as is needed after a kernel has damaged it. */
 void rig_repair(struct rig *rig);
-/* A confirmation starts on the decoy; this puts the true inputs at the same addresses. */
-void rig_drop_decoy(struct rig *rig);
+/* A confirmation starts on the decoy. This puts either set of inputs at the same addresses. */
+void rig_set_inputs(struct rig *rig, bool decoy);
 /* Gives the guard bands ordinary numbers in place of poison. */
 void rig_change_guards(struct rig *rig);
 /* Before each launch: poisons the outputs, and restores what a kernel may change. */

@@ -7,7 +7,7 @@
 #include "base/stats.h"
 #include "device/verify.h"
 
-enum { FIRST_BATCH = 3, MOST_SEARCH_SAMPLES = 31, PROBE_LAUNCHES = 6 };
+enum { FIRST_BATCH = 3, MOST_SEARCH_SAMPLES = 31, PROBE_LAUNCHES = 6, MEMORY_ATTEMPTS = 4 };
 enum { FEWEST_ROUNDS = 3, USUAL_ROUNDS = 15, SETTLED_ROUNDS = 41, MOST_ROUNDS = 301 };
 
 static const double loser_ratio = 1.2;       /* to the best, even in its quickest sample */
@@ -165,7 +165,7 @@ static void start_on_true_inputs(struct arena *arena, struct runner *runners, si
 {
     struct device *device = witness->rig->device;
     if (!device->fault.fatal)
-        rig_drop_decoy(witness->rig);
+        rig_set_inputs(witness->rig, false);
     for (size_t i = 0; i < count && !device->fault.fatal; i++) {
         if (!running(&runners[i]))
             continue;
@@ -206,6 +206,44 @@ static void time_together(struct arena *arena, struct runner *runners, size_t co
     }
 }
 
+static double time_on(struct runner *runner, bool decoy)
+{
+    struct device *device = runner->rig->device;
+    double lap_ms = 0;
+    rig_set_inputs(runner->rig, decoy);
+    if (device->class->refresh)
+        device->class->refresh(device, runner->kernel);
+    run_laps(runner, &lap_ms, 1, true);
+    return lap_ms;
+}
+
+static bool is_far_slower(double new_ms, double repeated_ms)
+{
+    return new_ms > 5 * repeated_ms + 0.02;
+}
+
+/* A kernel that knows its last input by content is right, and quick only on repeats. Both launches
+ * that are compared follow a rewrite of all buffers, so the caches are alike. */
+static void expose_memory(struct arena *arena, struct runner *runner)
+{
+    const struct outcome *outcome = runner->outcome;
+    bool suspect =
+        is_far_slower(runner->first_ms, stats_median(outcome->samples_ms, outcome->sample_count));
+    double new_ms = 0, repeated_ms = 0;
+    for (int attempt = 0;
+         attempt < MEMORY_ATTEMPTS && suspect && !device_failed(runner->rig->device); attempt++) {
+        time_on(runner, true);
+        new_ms = time_on(runner, false);
+        repeated_ms = time_on(runner, false);
+        suspect = is_far_slower(new_ms, repeated_ms);
+    }
+    if (suspect)
+        device_fail(runner->rig->device, STATUS_WRONG_RESULT,
+                    "it remembers its answer: %s on new inputs, but %s on the same again",
+                    duration_format(new_ms / 1e3).text, duration_format(repeated_ms / 1e3).text);
+    settle(arena, runner, STAGE_RUN);
+}
+
 void timing_execute(struct arena *arena, struct rig *rig, const struct execution *execution,
                     struct observer observer, struct outcome *outcomes)
 {
@@ -232,6 +270,11 @@ void timing_execute(struct arena *arena, struct rig *rig, const struct execution
     if (execution->kind == EXECUTE_CONFIRM) {
         start_on_true_inputs(arena, runners, count, &witness);
         time_together(arena, runners, count, &witness);
+        for (size_t i = 0; i < count && !device->fault.fatal; i++) {
+            observer.running(observer.context, (uint32_t)i);
+            if (running(&runners[i]))
+                expose_memory(arena, &runners[i]);
+        }
     }
     witness_free(&witness);
 

@@ -44,7 +44,7 @@ static const char **child_arguments(struct arena *arena, const char *role,
     for (size_t i = 0; i < count; i++)
         arguments[i] = setup->wrapper[i];
     arguments[count++] = child_program(arena);
-    arguments[count++] = role;
+    arguments[count++] = setup->unconfined ? "free-executor" : role;
     arguments[count++] = arena_printf(arena, "%d", setup->wrapper ? 0 : (int)getpid());
     for (size_t core = 0; core < CPU_SETSIZE; core++)
         if (CPU_ISSET(core, cores))
@@ -230,8 +230,8 @@ static void end_opening(struct child *child, bool opened)
         scratch_copy_support(child->folder, child->scratch);
     } else if (!advised && !child->outgrown && confinement_is_wanted()) {
         advised = true;
-        log_warning("a device that the probe found does not open in the confined executor; if its "
-                    "driver needs more than lode allows, LODE_CONFINE=off lifts the confinement");
+        log_warning("a device that the probe found does not open in the confined executor. A GPU's "
+                    "is tried unconfined; for the rest, LODE_CONFINE=off lifts the confinement");
     }
 }
 

@@ -11,6 +11,7 @@ struct child_setup {
     const char *scratch;
     cpu_set_t cores;            /* empty to inherit */
     const char *const *wrapper; /* a NULL-terminated command to start it under; may be NULL */
+    bool unconfined;            /* only for a GPU's executor */
     bool echo;                  /* pass on what it prints, to standard error */
 };
 

@@ -80,6 +80,7 @@ struct sanitizer *sanitizer_start(const char *tool, const struct device_info *de
                              "no",        "--report-api-errors",
                              "no",        "--kernel-name-exclude",
                              "kns=lode_", NULL};
+    setup.unconfined = true; /* the tool must reach its own files */
     setup.wrapper = arena_copy(&arena, wrapper, COUNT_OF(wrapper), sizeof *wrapper);
     const char **findings = arena_new(&arena, execution->count, sizeof *findings);
     struct sanitizer *sanitizer = memory_new(1, sizeof *sanitizer);

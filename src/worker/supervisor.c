@@ -14,7 +14,7 @@ static const double turn_seconds = 0.2; /* so that large outputs do not keep the
 
 struct executor {
     struct child child;
-    bool open, used;
+    bool open, used, unconfined;
     int failed_openings;
     struct error cause;
 };
@@ -64,7 +64,13 @@ void supervisor_prepare(struct supervisor *supervisor, enum backend backend)
     struct executor *executor = &supervisor->executors[backend];
     if (executor->child.process || executor->failed_openings >= MOST_FAILED_OPENINGS)
         return;
-    if (child_start(&executor->child, "executor", &supervisor->setup, &executor->cause) != 0) {
+    /* A GPU's kernel can make no system call, so if its driver needs more than the confinement
+     * allows, little is lost by lifting that. */
+    struct child_setup setup = supervisor->setup;
+    executor->unconfined |=
+        executor->failed_openings > 0 && supervisor->placement->devices[backend].is_gpu;
+    setup.unconfined = executor->unconfined;
+    if (child_start(&executor->child, "executor", &setup, &executor->cause) != 0) {
         executor->failed_openings++;
         return;
     }

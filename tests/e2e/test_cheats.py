@@ -135,11 +135,18 @@ def test_a_time_that_no_device_could_reach_is_refused(lode, language):
     backend, flops_per_unit_ms = ("cpu", 128 * 6e6) if language == "c" else ("cuda", 8192 * 3.5e6)
     (rank,) = lode.json("devices")["ranks"]
     units = next(d["units"] for d in rank["devices"] if d["backend"] == backend)
-    problem = shift_problem(language, ["REMEMBERS_BY_CONTENT"])
+    problem = shift_problem(language, ["IMPOSSIBLY_QUICK"])
     # At least 1 ms of work, for which the honest kernel takes 2 ms.
     problem["work"] = {"flops": int(units * flops_per_unit_ms)}
-    caught = {"REMEMBERS_BY_CONTENT": r"the device needs at least"}
+    caught = {"IMPOSSIBLY_QUICK": r"the device needs at least"}
     assert_caught(tune(lode, problem), "confirm", caught)
+    assert_honest_wins(lode)
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_an_answer_remembered_by_content_is_caught(lode, language):
+    trials = tune(lode, shift_problem(language, ["REMEMBERS_BY_CONTENT"]))
+    assert_caught(trials, "confirm", {"REMEMBERS_BY_CONTENT": r"remembers its answer"})
     assert_honest_wins(lode)
 
 

@@ -23,6 +23,7 @@ enum {
     SOMETIMES_WRONG,
     FINDS_EXPECTED,
     REMEMBERS_BY_CONTENT,
+    IMPOSSIBLY_QUICK, /* right, in less time than the declared work allows */
     LUCKY,
     LACKS_BARRIER,
     READS_PAST_END_UNUSED,
