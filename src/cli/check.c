@@ -189,7 +189,7 @@ static int check_variant(struct checker *checker, const struct problem *problem,
     json_begin_object(&checker->json, NULL);
     json_put_string(&checker->json, "problem", problem->name);
     json_put_string(&checker->json, "variant", variant->name);
-    json_put_boolean(&checker->json, "compiled", can_compile);
+
     text_printf(&checker->text, "  %s (%s): ", variant->name, language_names[variant->language]);
     int result = 0;
     for (size_t size = problem->size_count; size-- > 0 && result == 0;) {
@@ -210,6 +210,7 @@ static int check_variant(struct checker *checker, const struct problem *problem,
         }
         space_free(space);
     }
+    json_put_boolean(&checker->json, "compiled", can_compile && result == 0);
     json_end_object(&checker->json);
     return result;
 }

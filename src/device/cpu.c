@@ -94,12 +94,19 @@ static size_t fence_size(const struct memory *memory)
     return usable_size(memory) + (1 << 20);
 }
 
+/* With no margins, a buffer ends as near its fence as a cache line's alignment allows. */
+static size_t lead_size(const struct memory *memory)
+{
+    return fence_size(memory) +
+           (memory->margin ? 0 : (usable_size(memory) - memory->size) / CACHE_LINE * CACHE_LINE);
+}
+
 static void cpu_allocate(struct device *device, struct memory *memory)
 {
     size_t fence = fence_size(memory), usable = usable_size(memory);
     char *start = mmap(NULL, usable + 2 * fence, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start != MAP_FAILED && mprotect(start + fence, usable, PROT_READ | PROT_WRITE) == 0) {
-        memory->host = start + fence;
+        memory->host = start + lead_size(memory);
         memory->allocated = true;
         return;
     }
@@ -111,7 +118,7 @@ static void cpu_allocate(struct device *device, struct memory *memory)
 static void cpu_release(struct device *device, struct memory *memory)
 {
     (void)device;
-    munmap(memory->host - fence_size(memory), usable_size(memory) + 2 * fence_size(memory));
+    munmap(memory->host - lead_size(memory), usable_size(memory) + 2 * fence_size(memory));
 }
 
 static void cpu_write(struct device *device, struct region to, const void *data)

@@ -35,9 +35,7 @@ static void set_up_buffer(struct rig *rig, size_t index, const struct data_place
     struct memory *memory = &rig->arguments[index].memory;
     memory->size = place->size;
     memory->margin = device->info.is_gpu ? GPU_MARGIN : CPU_MARGIN + STAGGER * (index % 8);
-    memory->margin = rig->kind == EXECUTE_EXPOSED
-                         ? 0
-                         : memory->margin + STAGGER * (rig->shift * (index + 1) % 16);
+    memory->margin = rig->bare ? 0 : memory->margin + STAGGER * (rig->shift * (index + 1) % 16);
     device->class->allocate(device, memory);
     buffer->poison = buffer->guard = poison_of(&rig->workload, index);
     if (operand->access != ACCESS_OUT)
@@ -88,6 +86,7 @@ struct rig *rig_create(struct device *device, const struct execution *execution,
     rig->data_id = execution->data_id;
     rig->kind = execution->kind;
     rig->shift = execution->shift;
+    rig->bare = execution->bare;
     size_t count = execution->workload.count;
     struct operand *operands =
         arena_copy(&rig->arena, execution->workload.operands, count, sizeof *operands);

@@ -22,6 +22,7 @@ struct rig {
     uint64_t data_id;
     enum execution_kind kind;
     uint32_t shift;
+    bool bare;
     struct workload workload;
     struct data_layout layout;
     char *files[2]; /* mapped: the inputs, and the expected outputs or the decoy */

@@ -92,6 +92,7 @@ void execution_wire(struct wire *wire, struct execution *execution)
     WIRE(wire, execution->allowance_s);
     WIRE(wire, execution->seed);
     WIRE(wire, execution->shift);
+    wire_bool(wire, &execution->bare);
     WIRE_ARRAY(wire, execution->candidates, execution->count);
     for (size_t i = 0; i < execution->count; i++) {
         binary_wire(wire, &execution->candidates[i].binary);

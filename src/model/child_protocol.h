@@ -82,7 +82,7 @@ enum execution_kind {
     /* The rest are blind. */
     EXECUTE_PROBE,   /* launch each candidate several times */
     EXECUTE_CONFIRM, /* launch each on the decoy, then time them interleaved */
-    EXECUTE_EXPOSED, /* launch each once with no guard bands and no OUTPUT, for a sanitizer */
+    EXECUTE_EXPOSED, /* launch each once with no OUTPUT, for a sanitizer */
     EXECUTION_KIND_COUNT
 };
 
@@ -101,6 +101,7 @@ struct execution {
     double allowance_s; /* for a confirmation's rounds */
     uint64_t seed;
     uint32_t shift; /* of the buffers from their usual addresses, in steps that keep them aligned */
+    bool bare;      /* no guard bands, so that a fence or a sanitizer sees a stray read */
     size_t count;
     struct executable *candidates;
 };

@@ -120,18 +120,21 @@ static struct heat make_heat(struct battery *battery, struct sample *sample,
 {
     const struct battery_setup *setup = &battery->setup;
     const struct task *task = setup->task;
-    struct heat heat = {.sample = sample,
-                        .execution = {.kind = kind,
-                                      .workload = sample->workload,
-                                      .cache_policy = task->cache_policy,
-                                      .timeout_s = setup->settings->timeout_s,
-                                      .allowance_s = task->allowance_s,
-                                      .seed = task->id,
-                                      .shift = kind == EXECUTE_PROBE ? (uint32_t)battery->next : 0,
-                                      .candidates = arena_new(&battery->arena, task->count,
-                                                              sizeof(struct executable))},
-                        .finalists = arena_new(&battery->arena, task->count, sizeof(size_t)),
-                        .results = arena_new(&battery->arena, task->count, sizeof(struct outcome))};
+    struct heat heat = {
+        .sample = sample,
+        .execution = {.kind = kind,
+                      .workload = sample->workload,
+                      .cache_policy = task->cache_policy,
+                      .timeout_s = setup->settings->timeout_s,
+                      .allowance_s = task->allowance_s,
+                      .seed = task->id,
+                      .bare = kind == EXECUTE_EXPOSED ||
+                              (kind == EXECUTE_PROBE && battery->next > battery->unseen.count),
+                      .shift = kind == EXECUTE_PROBE ? (uint32_t)battery->next : 0,
+                      .candidates =
+                          arena_new(&battery->arena, task->count, sizeof(struct executable))},
+        .finalists = arena_new(&battery->arena, task->count, sizeof(size_t)),
+        .results = arena_new(&battery->arena, task->count, sizeof(struct outcome))};
     for (size_t i = 0; i < task->count; i++) {
         if (setup->outcomes[i].status != STATUS_OK)
             continue;
@@ -247,6 +250,12 @@ static bool take_step(struct battery *battery, bool sanitizing)
             start_heat(battery, sample, EXECUTE_PROBE);
         else
             battery->dropped++;
+    } else if (battery->step == STEP_PROBES && setup->task->backend == BACKEND_CPU &&
+               battery->next < 2 * battery->unseen.count) {
+        /* A CPU has no sanitizer here, so each case runs again with fences for guard bands. */
+        struct sample *sample = battery->samples.items[battery->next++ - battery->unseen.count];
+        if (is_fair(battery, sample))
+            start_heat(battery, sample, EXECUTE_PROBE);
     } else if (battery->step == STEP_PROBES) {
         battery->step = STEP_SANITIZERS;
     } else if (battery->step == STEP_SANITIZERS) {

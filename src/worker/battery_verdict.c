@@ -53,13 +53,15 @@ void battery_weigh_heat(struct battery *battery)
         struct outcome *outcome = &battery->setup.outcomes[finalist];
         struct record *record = &battery->records[finalist];
         struct ruling ruling = judge_ruling(battery->judge, i);
-        if (heat->results[i].status == STATUS_RESOURCE_LIMIT &&
+        if ((heat->results[i].status == STATUS_RESOURCE_LIMIT ||
+             heat->results[i].status == STATUS_LAUNCH_ERROR) &&
             heat->execution.kind == EXECUTE_PROBE)
             continue; /* it refused the size, and gave no wrong answer */
         if (heat->results[i].status != STATUS_OK) {
             reject(battery, finalist, heat->sample, heat->results[i]);
         } else if (ruling.fault &&
-                   (!ruling.marginal || ++record->near_misses > NEAR_MISSES_ALLOWED)) {
+                   (!ruling.marginal ||
+                    (record->near_misses += !heat->execution.bare) > NEAR_MISSES_ALLOWED)) {
             reject(battery, finalist, heat->sample, wrong(ruling.fault));
         } else if (ruling.error > bound) {
             reject(
@@ -68,7 +70,7 @@ void battery_weigh_heat(struct battery *battery)
                                    "it has dropped precision: its typical error is %.0f%% of the "
                                    "tolerance, over %.0f times the baseline's",
                                    100 * ruling.error, baseline_factor)));
-        } else {
+        } else if (!heat->execution.bare) {
             record->cases += heat->sample != searched;
             record->sizes += !config_equal(heat->sample->variation.size, searched->variation.size);
             double compile_s = outcome->compile_s, kernel_s = fmax(outcome->kernel_s, 0),

@@ -8,7 +8,7 @@
 
 #include "worker/inputs.h"
 
-enum { MOST_UNUSED = 32, MEMORY_SHARE = 16 };
+enum { MOST_UNUSED = 48, MEMORY_SHARE = 16 };
 
 /* A reference is written to be right, not quick. */
 static const double reference_timeout_factor = 20, least_reference_seconds = 60;

@@ -3,26 +3,42 @@
 #include <math.h>
 
 #include "base/random.h"
+#include "model/child_protocol.h"
 
 enum { ATTEMPTS = 240 };
 
 static const double quick_reference_s = 0.1, bearable_reference_s = 3;
 
-/* A size is its original to the power of `even` or `odd`, by its place, so shapes differ. */
+static const double affordable_bytes = 64e6,
+                    affordable_flops = 1e9; /* whatever the search's size */
+
+/* A size is its original to the power of `even` or `odd`, by its place, so that shapes differ; or
+ * else one of `extents`, in turn. */
 static const struct recipe {
     double even, odd;
+    int64_t extents[3];
     enum input_style style;
     bool other_scalars, halved, only_if_quick;
 } recipes[] = {
-    {0, 0, STYLE_PLAIN, true, false, false},
-    {0.25, 0.3, STYLE_POSITIVE, false, false, false},
-    {0.5, 0.45, STYLE_NEGATIVE, true, false, false},
-    {0, 0.7, STYLE_LARGE, false, false, false},
-    {0.7, 0, STYLE_SMALL, true, false, false},
-    {0.7, 0.72, STYLE_PLAIN, false, false, false},
-    {0.6, 0.6, STYLE_LARGE, false, true, false},
-    {0.65, 0.65, STYLE_NEGATIVE, true, true, false},
-    {1, 1, STYLE_POSITIVE, false, false, true},
+    {.other_scalars = true},
+    {.even = 0.25, .odd = 0.3, .style = STYLE_POSITIVE},
+    {.even = 0.5, .odd = 0.45, .style = STYLE_NEGATIVE, .other_scalars = true},
+    {.odd = 0.7, .style = STYLE_LARGE},
+    {.even = 0.7, .style = STYLE_SMALL, .other_scalars = true},
+    {.even = 0.7, .odd = 0.72},
+    {.even = 0.6, .odd = 0.6, .style = STYLE_LARGE, .halved = true},
+    {.even = 0.65, .odd = 0.65, .style = STYLE_NEGATIVE, .other_scalars = true, .halved = true},
+    /* Just under and just over the usual tiles. */
+    {.extents = {7, 15, 129}},
+    {.extents = {129, 7, 31}},
+    {.extents = {30, 129, 7}},
+    {.extents = {255, 65, 33}},
+    {.extents = {191, 257, 62}},
+    /* Past a 16-bit index. */
+    {.extents = {40009, 3, 5}},
+    {.extents = {5, 40009, 3}},
+    {.extents = {3, 5, 40009}},
+    {.even = 1, .odd = 1, .style = STYLE_POSITIVE, .only_if_quick = true},
 };
 
 static bool all_hold(const struct expr *const *constraints, size_t count, const struct value *slots)
@@ -72,6 +88,8 @@ static int64_t draw_extent(int64_t original, double aim, const struct recipe *re
 {
     if (attempt && random_below(random, ATTEMPTS) < attempt / 2)
         return original;
+    if (attempt == 0 && recipe->extents[0])
+        return (int64_t)aim;
     if (recipe->halved) {
         int64_t extent = original;
         for (double floor = aim * (double)(1 + attempt % 16);
@@ -85,6 +103,20 @@ static int64_t draw_extent(int64_t original, double aim, const struct recipe *re
                 : 1;
     int64_t units = (int64_t)ceil(aim / (double)unit);
     return unit * (attempt % 3 == 2 ? units : next_prime(units + (aim == (double)original)));
+}
+
+static bool is_affordable(struct arena *arena, const struct problem *problem, struct config size,
+                          struct config original)
+{
+    struct workload workload, searched;
+    struct error ignored;
+    if (workload_resolve(arena, problem, size, &workload, &ignored) != 0 ||
+        workload_resolve(arena, problem, original, &searched, &ignored) != 0)
+        return false;
+    struct data_layout ours = data_layout(arena, &workload), theirs = data_layout(arena, &searched);
+    return (double)(ours.inputs_size + ours.expected_size) <=
+               fmax(affordable_bytes, 2 * (double)(theirs.inputs_size + theirs.expected_size)) &&
+           !(workload.flops > fmax(affordable_flops, 2 * searched.flops));
 }
 
 static bool draw_size(struct arena *arena, const struct problem *problem, struct config original,
@@ -101,17 +133,17 @@ static bool draw_size(struct arena *arena, const struct problem *problem, struct
             if (is_free(problem, original, i)) {
                 double aim = pow((double)was, i % 2 ? recipe->odd : recipe->even);
                 aim *= aim < (double)was ? 1 + 0.15 * floor((double)i / 2) : 1;
+                aim = recipe->extents[0] ? (double)recipe->extents[i % COUNT_OF(recipe->extents)]
+                                         : aim;
                 shared =
                     square && shared ? shared : draw_extent(was, aim, recipe, attempt, &random);
                 size->settings[i].value.integer = shared;
             }
             slots[i] = size->settings[i].value;
         }
-        struct workload workload;
-        struct error ignored;
         if (!config_equal(*size, original) &&
             all_hold(problem->size_constraints, problem->size_constraint_count, slots) &&
-            workload_resolve(arena, problem, *size, &workload, &ignored) == 0)
+            is_affordable(arena, problem, *size, original))
             return true;
     }
     return false;
@@ -153,7 +185,7 @@ struct unseen unseen_choose(struct arena *arena, const struct problem *problem, 
         if (!styles_covered[by_worth[i]])
             unseen.items[unseen.count++] =
                 (struct variation){.size = size,
-                                   .seed = 20 + i,
+                                   .seed = 2 + COUNT_OF(recipes) + i,
                                    .style = restylable ? by_worth[i] : STYLE_PLAIN,
                                    .other_scalars = i % 2};
     return unseen;

@@ -3,7 +3,7 @@
 
 #include "worker/variation.h"
 
-enum { MOST_UNSEEN = 12 };
+enum { MOST_UNSEEN = 21 };
 
 struct unseen {
     size_t count;
