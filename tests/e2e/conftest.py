@@ -15,7 +15,8 @@ def environment(tmp_path_factory):
         "POCL_CACHE_DIR": str(tmp_path_factory.mktemp("pocl")),
         "TMPDIR": str(tmp_path_factory.mktemp("tmp")),
         # A sanitizer's finding must not pass for status 1, and CUDA maps the shadow gap.
-        "ASAN_OPTIONS": "exitcode=99:protect_shadow_gap=0",
+        # LLVM, in hipRTC, replaces a thread's signal stack, which ASan would then try to unmap.
+        "ASAN_OPTIONS": "exitcode=99:protect_shadow_gap=0:use_sigaltstack=0",
         "UBSAN_OPTIONS": "exitcode=99:print_stacktrace=1",
     }
 

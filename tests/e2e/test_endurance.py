@@ -46,10 +46,13 @@ def test_10000_trials_leave_memory_and_descriptors_flat(lode, language):
     samples = []
     while job.running:
         if sample := usage(job.process.pid):
-            samples.append(sample)
-        time.sleep(0.1)
+            samples.append(sample | {"time": time.time()})
+        time.sleep(0.05)
     job.finish()
-    assert statuses(lode.searched(), "SHAPE") == dict.fromkeys(range(10000), "ok")
+    trials = lode.searched()
+    assert statuses(trials, "SHAPE") == dict.fromkeys(range(10000), "ok")
+    # The battery that follows holds data and processes of its own.
+    samples = [s for s in samples if trials[0]["finished"] < s["time"] < trials[-1]["finished"]]
 
     # Some 3,000 trials lie between these, and the results themselves take a little memory.
     third = len(samples) // 3

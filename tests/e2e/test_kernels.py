@@ -10,6 +10,7 @@ AWKWARD_SIZES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("language", ANY_LANGUAGE)
 @pytest.mark.parametrize("kernel", AWKWARD_SIZES)
 def test_a_bundled_kernel_is_right_at_awkward_sizes(lode, kernel, language):

@@ -65,6 +65,7 @@ def test_a_damaged_cache_entry_is_compiled_again(lode):
     assert statuses(lode.searched()) == dict.fromkeys(range(3), "ok")
 
 
+@pytest.mark.slow
 def test_32_processes_compiling_one_key_all_get_a_whole_binary(lode):
     lode.write_problem(affine_problem(parameters={"P": [0]}))
     runs = [f"{index}.h5" for index in range(32)]

@@ -125,6 +125,7 @@ def test_a_variant_with_no_device_is_skipped(lode):
     assert {trial["variant"] for trial in lode.searched()} == {"plain"}
 
 
+@pytest.mark.slow
 @pytest.mark.opencl
 def test_a_time_limit_is_shared_among_the_devices_of_one_worker(lode):
     problem = affine_problem(parameters={"P": "range(100000)"})

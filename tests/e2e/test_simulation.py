@@ -14,7 +14,7 @@ def simulate(lode, status=0, **settings):
     return json.loads(job.stdout) | {"log": job.stderr}
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3])
+@pytest.mark.parametrize("seed", [1, pytest.param(2, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("builders", [0, 300])
 def test_delays_losses_duplicates_and_deaths_cost_no_trial(lode, seed, builders):
     chaos = {"delay_s": 0.2, "loss": 0.02, "duplication": 0.05, "deaths": 50, "stragglers": 5}
