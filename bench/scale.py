@@ -23,7 +23,9 @@ def write_table(path: Path, rows: int) -> None:
         str(point): dict(zip(names, point, strict=True), time=1 + sum(point), times=[1.0] * 7)
         for point in points
     }
-    path.write_text(json.dumps({"device_name": "made up", "tune_params_keys": names, "cache": cache}))
+    path.write_text(
+        json.dumps({"device_name": "made up", "tune_params_keys": names, "cache": cache})
+    )
 
 
 def measure_ranks(lode: Path, folder: Path, ranks: int, trials: int) -> float:

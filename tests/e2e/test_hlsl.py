@@ -292,5 +292,7 @@ def test_a_rank_without_a_device_compiles_for_one_that_has(lode):
     prefix = [*mpirun(3), "sh", "-c", f'{hide}; exec "$@"', "sh"]
     job = lode.tune("--compile-cache", "off", prefix=prefix)
     assert "of them were compiled by other ranks" in job.stderr
-    assert statuses(lode.searched()) == {p: "compile_error" if p % 4 == 3 else "ok" for p in range(16)}
+    assert statuses(lode.searched()) == {
+        p: "compile_error" if p % 4 == 3 else "ok" for p in range(16)
+    }
     assert {trial["rank"] for trial in lode.trials()} <= {0, 1}

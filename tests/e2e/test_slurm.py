@@ -51,7 +51,9 @@ def rank_process(lode, rank):
     """The process of that rank, in the job that runs in our folder."""
     for process in Path("/proc").glob("[0-9]*"):
         try:
-            ours = (process / "exe").resolve() == PROGRAM and (process / "cwd").samefile(lode.folder)
+            ours = (process / "exe").resolve() == PROGRAM and (process / "cwd").samefile(
+                lode.folder
+            )
             if ours and f"PMIX_RANK={rank}" in (process / "environ").read_text().split("\0"):
                 return int(process.name)
         except OSError:
