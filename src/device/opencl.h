@@ -17,12 +17,25 @@
     X(clCreateBuffer)                                                                              \
     X(clCreateSubBuffer)                                                                           \
     X(clReleaseMemObject)                                                                          \
-    X(clEnqueueWriteBuffer) X(clEnqueueReadBuffer) X(clEnqueueCopyBuffer) X(clEnqueueFillBuffer)   \
-        X(clCreateProgramWithSource) X(clCreateProgramWithBinary) X(clBuildProgram)                \
-            X(clGetProgramBuildInfo) X(clGetProgramInfo) X(clReleaseProgram) X(clCreateKernel)     \
-                X(clReleaseKernel) X(clSetKernelArg) X(clGetKernelInfo)                            \
-                    X(clGetKernelWorkGroupInfo) X(clEnqueueNDRangeKernel)                          \
-                        X(clGetEventProfilingInfo) X(clRetainEvent) X(clReleaseEvent)
+    X(clEnqueueWriteBuffer)                                                                        \
+    X(clEnqueueReadBuffer)                                                                         \
+    X(clEnqueueCopyBuffer)                                                                         \
+    X(clEnqueueFillBuffer)                                                                         \
+    X(clCreateProgramWithSource)                                                                   \
+    X(clCreateProgramWithBinary)                                                                   \
+    X(clBuildProgram)                                                                              \
+    X(clGetProgramBuildInfo)                                                                       \
+    X(clGetProgramInfo)                                                                            \
+    X(clReleaseProgram)                                                                            \
+    X(clCreateKernel)                                                                              \
+    X(clReleaseKernel)                                                                             \
+    X(clSetKernelArg)                                                                              \
+    X(clGetKernelInfo)                                                                             \
+    X(clGetKernelWorkGroupInfo)                                                                    \
+    X(clEnqueueNDRangeKernel)                                                                      \
+    X(clGetEventProfilingInfo)                                                                     \
+    X(clRetainEvent)                                                                               \
+    X(clReleaseEvent)
 
 struct opencl {
     struct device device;

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 SLOTS = {"a": 7, "b": -3, "c": 2.5, "z": 0, "s": "float4"}
-MATH = ["ceil", "floor", "sqrt", "log", "log2", "log10", "exp", "sin", "cos", "gcd"]
+MATH = "ceil floor sqrt log log2 log10 exp sin cos gcd".split()
 RAISES = "raises"
 
 
@@ -96,81 +96,12 @@ def assert_agree(texts):
 class Writer:
     """Writes text rather than trees, with few brackets, so that precedence is tested too."""
 
-    ATOMS = [
-        "a",
-        "b",
-        "c",
-        "z",
-        "a",
-        "b",
-        "0",
-        "1",
-        "2",
-        "3",
-        "4",
-        "5",
-        "8",
-        "10",
-        "63",
-        "-1",
-        "-2",
-        "-7",
-        "0.5",
-        "1.5",
-        "2.0",
-        "-0.0",
-        ".1",
-        "1e-7",
-        "True",
-        "False",
-    ]
+    ATOMS = "a b c z a b 0 1 2 3 4 5 8 10 63 -1 -2 -7 0.5 1.5 2.0 -0.0 .1 1e-7 True False".split()
     RARE = """s 'float' '' '12' 0x1F 1_000 0b101 0o17 1e308 2.675 1250 math.pi 9007199254740993
         9007199254740992.0 9223372036854775807 4294967296 3037000500 (-9223372036854775807-1)"""
-    BINARY = [
-        "+",
-        "-",
-        "*",
-        "/",
-        "//",
-        "%",
-        "+",
-        "-",
-        "*",
-        "//",
-        "%",
-        "**",
-        "<<",
-        ">>",
-        "&",
-        "|",
-        "^",
-        "and",
-        "or",
-        "<",
-        "<=",
-        ">",
-        ">=",
-        "==",
-        "!=",
-    ]
+    BINARY = "+ - * / // % + - * // % ** << >> & | ^ and or < <= > >= == !=".split()
     OF_TWO = ("min", "max", "pow", "math.pow", "gcd", "log")
-    UNARY = [
-        "abs",
-        "int",
-        "float",
-        "bool",
-        "round",
-        "ceil",
-        "floor",
-        "sqrt",
-        "log",
-        "log2",
-        "log10",
-        "exp",
-        "sin",
-        "cos",
-        "math.ceil",
-    ]
+    UNARY = "abs int float bool round ceil floor sqrt log log2 log10 exp sin cos math.ceil".split()
 
     def __init__(self, seed):
         self.random = random.Random(seed)
