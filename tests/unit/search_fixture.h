@@ -47,7 +47,7 @@ static inline struct fixture *fixture_create(const char *const *values,
         variant->constraint_count++;
     variant->constraints =
         arena_new(&f->arena, variant->constraint_count, sizeof *variant->constraints);
-    for (size_t i = 0; i < variant->constraint_count; i++) {
+    for (size_t i = 0; constraints[i]; i++) {
         variant->constraints[i] = expr_compile(&f->arena, constraints[i], scope, &f->error);
         assert_non_null(variant->constraints[i]);
     }
