@@ -1,6 +1,7 @@
 """Runs the built program as a user would, and writes small problems for it."""
 
 import contextlib
+import functools
 import json
 import os
 import re
@@ -93,14 +94,19 @@ def bundled_problem(kernel, language):
     return problem
 
 
+@functools.cache
+def loopback_options():
+    """Open MPI 5 has another launcher, with its own name for the setting."""
+    version = subprocess.check_output(["mpirun", "--version"], text=True)
+    if re.search(r"\) [1-4]\.", version):
+        return ["--mca", "oob_tcp_if_include", "lo"]
+    return ["--prtemca", "prte_if_include", "lo"]
+
+
 def mpirun(ranks):
-    settings = {
-        "pml": "ob1",
-        "btl": "self,tcp",
-        "btl_tcp_if_include": "lo",
-        "oob_tcp_if_include": "lo",
-    }
+    settings = {"pml": "ob1", "btl": "self,tcp", "btl_tcp_if_include": "lo"}
     options = [word for name, value in settings.items() for word in ("--mca", name, value)]
+    options += loopback_options()
     # Open MPI never frees much of what it allocates.
     environment = ["env", "LSAN_OPTIONS=detect_leaks=0", "HWLOC_COMPONENTS=-opencl"]
     launcher = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", str(ranks)]
