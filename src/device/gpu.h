@@ -51,7 +51,7 @@ struct gpu_vendor {
     /* The most blocks that a grid, and threads that a block, may have along an axis. */
     uint32_t (*most_blocks)(size_t axis, uint32_t threads);
     uint32_t most_threads[3];
-    /* Adds the architecture, driver and UUID to what is common. */
+    /* Adds the architecture, driver, UUID and compute mode to what is common. */
     void (*identify)(struct arena *arena, const struct gpu *gpu, int device,
                      struct device_info *info);
     /* Makes it this thread's device. */

@@ -79,6 +79,7 @@ static void cuda_identify(struct arena *arena, const struct gpu *gpu, int device
     info->driver =
         string_intern(arena_printf(arena, "CUDA %d.%d", version / 1000, version % 1000 / 10));
     info->uuid = device_uuid_text(uuid.bytes);
+    info->is_exclusive = gpu_attribute(gpu, device, CUDA_COMPUTE_MODE) == CUDA_ONE_PROCESS;
 }
 
 static gpu_result cuda_enter(int device)

@@ -52,9 +52,10 @@ struct device_info {
     const char *architecture; /* the compiler's target, as in "sm_90" */
     const char *driver;
     const char *compiler;
-    const char *uuid; /* the physical device */
-    const char *pci;  /* as in "0000:3b:00.0"; NULL or empty if unknown. Not stored in runs. */
-    int32_t ordinal;  /* its place among the back end's devices, as this rank sees them */
+    const char *uuid;  /* the physical device */
+    const char *pci;   /* as in "0000:3b:00.0"; NULL or empty if unknown. Not stored in runs. */
+    int32_t ordinal;   /* its place among the back end's devices, as this rank sees them */
+    bool is_exclusive; /* one process at a time may open it. Not stored in runs. */
     struct device_limits limits;
     int64_t memory_bytes, cache_bytes;
 };

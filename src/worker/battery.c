@@ -4,10 +4,7 @@
 #include "worker/audit.h"
 #include "worker/battery_private.h"
 
-const char *const sanitizer_tools[SANITIZER_COUNT] = {"memcheck", "racecheck"};
-
 static const double audit_seconds = 0.3; /* for one run of the reference */
-static const double most_sanitized_flops = 1e9;
 
 static struct sample *add_sample(struct battery *battery, struct variation variation)
 {
@@ -60,6 +57,7 @@ struct battery *battery_create(struct battery_setup setup)
         add_sample(battery, battery->unseen.items[i]);
     add_sample(battery, battery->unseen.timed);
     add_audit(battery);
+    battery_open_sanitizers(battery);
     /* A GPU's kernels cannot have damaged their process, so it may still run the reference. */
     enum backend oracle = setup.oracle ? setup.oracle->backend : BACKEND_COUNT;
     if (setup.oracle && !setup.placement->devices[oracle].is_gpu)
@@ -73,8 +71,7 @@ void battery_free(struct battery *battery)
 {
     if (!battery)
         return;
-    for (size_t i = 0; i < SANITIZER_COUNT; i++)
-        sanitizer_free(battery->sanitizers[i]);
+    battery_close_sanitizers(battery);
     judge_free(battery->judge);
     for (size_t i = 0; i < battery->samples.count; i++)
         samples_release(battery->setup.samples, battery->samples.items[i]);
@@ -119,9 +116,8 @@ static void start_reference(struct battery *battery, struct sample *sample)
     battery->executing = true;
 }
 
-/* Of the finalists that are still in, those that can run at the sample's size. */
-static struct heat make_heat(struct battery *battery, struct sample *sample,
-                             enum execution_kind kind)
+struct heat battery_make_heat(struct battery *battery, struct sample *sample,
+                              enum execution_kind kind)
 {
     const struct battery_setup *setup = &battery->setup;
     const struct task *task = setup->task;
@@ -160,16 +156,23 @@ static struct heat make_heat(struct battery *battery, struct sample *sample,
     return heat;
 }
 
-static void start_heat(struct battery *battery, struct sample *sample, enum execution_kind kind)
+/* This reads all of the expected outputs. */
+static void prepare_heat(struct battery *battery, struct sample *sample)
+{
+    judge_free(battery->judge);
+    battery->judge = judge_create(sample, battery->setup.task->count + 1);
+    battery->heat = (struct heat){.sample = sample};
+}
+
+static void start_heat(struct battery *battery, enum execution_kind kind)
 {
     const struct battery_setup *setup = &battery->setup;
-    battery->heat = make_heat(battery, sample, kind);
+    struct sample *sample = battery->heat.sample;
+    battery->heat = battery_make_heat(battery, sample, kind);
     if (battery->heat.execution.count == 0)
         return;
     if (kind == EXECUTE_CONFIRM)
         battery_enter_vendor(battery);
-    judge_free(battery->judge);
-    battery->judge = judge_create(sample, battery->heat.execution.count);
     const struct sample *decoy = kind == EXECUTE_CONFIRM ? setup->sample : sample;
     supervisor_start(setup->supervisor,
                      (struct commission){.backend = setup->task->backend,
@@ -178,6 +181,12 @@ static void start_heat(struct battery *battery, struct sample *sample, enum exec
                                          .take_output = judge_take,
                                          .context = battery->judge});
     battery->executing = true;
+}
+
+static void start_probe(struct battery *battery, struct sample *sample)
+{
+    prepare_heat(battery, sample);
+    start_heat(battery, EXECUTE_PROBE);
 }
 
 static size_t count_outputs_not_finite(const struct sample *sample)
@@ -200,38 +209,6 @@ static bool is_fair(const struct battery *battery, const struct sample *sample)
              count_outputs_not_finite(battery->setup.sample)));
 }
 
-/* They are slow, so they get an awkward case of middling size that most finalists can run, and
- * start before the large cases are ready if one of those suits every finalist. */
-static void start_sanitizers(struct battery *battery, bool early)
-{
-    const struct battery_setup *setup = &battery->setup;
-    if (battery->exposed.execution.count)
-        return;
-    const struct device_info *device = &setup->placement->devices[setup->task->backend];
-    for (size_t i = 0;
-         i <= battery->unseen.count && device->backend == BACKEND_CUDA && !setup->task->has_anchor;
-         i++) {
-        struct sample *sample = battery->samples.items[i];
-        struct heat heat = sample->state == SAMPLE_READY
-                               ? make_heat(battery, sample, EXECUTE_EXPOSED)
-                               : (struct heat){0};
-        size_t most = battery->exposed.execution.count;
-        bool preferred = i <= 2 && battery->unseen.varies_sizes &&
-                         !(sample->workload.flops > most_sanitized_flops);
-        if (heat.execution.count > most || (heat.execution.count == most && preferred))
-            battery->exposed = heat;
-    }
-    size_t runnable = 0;
-    for (size_t i = 0; i < setup->task->count; i++)
-        runnable += setup->outcomes[i].status == STATUS_OK;
-    if (early && battery->exposed.execution.count < runnable)
-        battery->exposed = (struct heat){0};
-    for (size_t i = 0; i < SANITIZER_COUNT && battery->exposed.execution.count; i++)
-        battery->sanitizers[i] =
-            sanitizer_start(sanitizer_tools[i], device, setup->children,
-                            &battery->exposed.execution, battery->exposed.sample);
-}
-
 static void finish_references(struct battery *battery)
 {
     const struct battery_setup *setup = &battery->setup;
@@ -246,11 +223,11 @@ static void finish_references(struct battery *battery)
     if (setup->task->count == 0)
         return;
     supervisor_renew(setup->supervisor, setup->task->backend);
-    start_sanitizers(battery, false);
+    battery_assign_sanitizers(battery, false);
 }
 
 /* Starts the next execution, or moves on a step. False if it must wait for something else. */
-static bool take_step(struct battery *battery, bool sanitizing)
+static bool take_step(struct battery *battery)
 {
     const struct battery_setup *setup = &battery->setup;
     if (battery->step == STEP_REFERENCES && battery->next < battery->samples.count) {
@@ -258,7 +235,7 @@ static bool take_step(struct battery *battery, bool sanitizing)
         if (!battery->has_tried_early && setup->task->count &&
             battery->next + 1 >= battery->unseen.count) {
             battery->has_tried_early = true;
-            start_sanitizers(battery, true);
+            battery_assign_sanitizers(battery, true);
         }
         if (sample->state == SAMPLE_FILLING)
             return false;
@@ -272,7 +249,7 @@ static bool take_step(struct battery *battery, bool sanitizing)
         struct sample *sample = battery->samples.items[battery->next++];
         battery->fair[battery->next - 1] = is_fair(battery, sample);
         if (battery->fair[battery->next - 1])
-            start_heat(battery, sample, EXECUTE_PROBE);
+            start_probe(battery, sample);
         else
             battery->dropped++;
     } else if (battery->step == STEP_PROBES && setup->task->backend == BACKEND_CPU &&
@@ -280,16 +257,16 @@ static bool take_step(struct battery *battery, bool sanitizing)
         /* A CPU has no sanitizer here, so each case runs again with fences for guard bands. */
         size_t index = battery->next++ - battery->unseen.count;
         if (battery->fair[index])
-            start_heat(battery, battery->samples.items[index], EXECUTE_PROBE);
+            start_probe(battery, battery->samples.items[index]);
     } else if (battery->step == STEP_PROBES) {
+        struct sample *timed = battery->samples.items[battery->unseen.count];
+        prepare_heat(battery, is_fair(battery, timed) ? timed : setup->sample);
         battery->step = STEP_SANITIZERS;
     } else if (battery->step == STEP_SANITIZERS) {
-        if (sanitizing)
+        if (!battery_finish_sanitizers(battery))
             return false;
-        battery_weigh_sanitizers(battery);
-        struct sample *timed = battery->samples.items[battery->unseen.count];
         compilers_pause(setup->compilers, !setup->placement->devices[setup->task->backend].is_gpu);
-        start_heat(battery, is_fair(battery, timed) ? timed : setup->sample, EXECUTE_CONFIRM);
+        start_heat(battery, EXECUTE_CONFIRM);
         battery->step = STEP_TIMING;
     } else {
         battery_conclude(battery);
@@ -301,11 +278,9 @@ static bool take_step(struct battery *battery, bool sanitizing)
 enum execution_state battery_advance(struct battery *battery)
 {
     while (battery->step != STEP_OVER) {
-        bool sanitizing = false;
-        for (size_t i = 0; i < SANITIZER_COUNT; i++)
-            sanitizing |= battery->sanitizers[i] && !sanitizer_advance(battery->sanitizers[i]);
+        battery_advance_sanitizers(battery);
         if (!battery->executing) {
-            if (!take_step(battery, sanitizing))
+            if (!take_step(battery))
                 return EXECUTION_PENDING;
             continue;
         }
@@ -329,7 +304,7 @@ enum execution_state battery_advance(struct battery *battery)
 
 void battery_watch(const struct battery *battery, struct waiter *waiter)
 {
-    for (size_t i = 0; i < SANITIZER_COUNT; i++)
+    for (size_t i = 0; i < battery->tools_assigned; i++)
         if (battery->sanitizers[i])
             sanitizer_watch(battery->sanitizers[i], waiter);
 }

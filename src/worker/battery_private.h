@@ -1,4 +1,4 @@
-/* What battery.c, which runs the steps, shares with the files that weigh them. */
+/* What battery.c, which runs the steps, shares with the files that help with them. */
 #pragma once
 
 #include "worker/battery.h"
@@ -38,11 +38,23 @@ struct battery {
     struct heat heat, exposed;
     struct judge *judge;
     struct sanitizer *sanitizers[SANITIZER_COUNT];
+    size_t tools_assigned; /* the first so many sanitizers have been given `exposed` */
     struct record *records;
     struct text remarks, tools_passed;
 };
 
-extern const char *const sanitizer_tools[SANITIZER_COUNT];
+/* Of the finalists that are still in, those that can run at the sample's size. */
+struct heat battery_make_heat(struct battery *battery, struct sample *sample,
+                              enum execution_kind kind);
+
+void battery_open_sanitizers(struct battery *battery);
+/* `early` is before the large cases are ready, and takes only a case that suits every finalist. */
+void battery_assign_sanitizers(struct battery *battery, bool early);
+/* Never waits; true if none is at work. */
+bool battery_advance_sanitizers(struct battery *battery);
+/* Likewise, while the executor is idle; true once all have run, and their findings are weighed. */
+bool battery_finish_sanitizers(struct battery *battery);
+void battery_close_sanitizers(struct battery *battery);
 
 /* Adds the problem's vendor routine, if any, to the heat, which has room for it. */
 void battery_enter_vendor(struct battery *battery);
@@ -52,6 +64,8 @@ void battery_weigh_heat(struct battery *battery);
 /* The finalist cannot run at the sample's size, and so gave no wrong answer. */
 void battery_weigh_refusal(struct battery *battery, size_t finalist, const struct sample *sample,
                            const char *cause);
-void battery_weigh_sanitizers(struct battery *battery);
+/* Only a finalist's first failure is kept. */
+void battery_reject(struct battery *battery, size_t finalist, const struct sample *sample,
+                    struct outcome failure);
 /* After the timed heat: the physical limit, and what each survivor has been through. */
 void battery_conclude(struct battery *battery);

@@ -10,8 +10,8 @@ enum { NEAR_MISSES_ALLOWED = 1 };
 /* A finalist's RMS error may be this many times the baseline's, or this part of the tolerance. */
 static const double baseline_factor = 32, harmless_error = 0.125;
 
-static void reject(struct battery *battery, size_t finalist, const struct sample *sample,
-                   struct outcome failure)
+void battery_reject(struct battery *battery, size_t finalist, const struct sample *sample,
+                    struct outcome failure)
 {
     struct outcome *outcome = &battery->setup.outcomes[finalist];
     if (outcome->status != STATUS_OK)
@@ -49,10 +49,11 @@ void battery_weigh_refusal(struct battery *battery, size_t finalist, const struc
                                          ->variants[candidate->variant]
                                          .ancestor;
     if (ancestor && !constrains_sizes(ancestor, sample->variation.size.count))
-        reject(battery, finalist, sample,
-               outcome_of(STATUS_LAUNCH_ERROR, STAGE_PLAN,
-                          arena_printf(&battery->arena,
-                                       "it must run at every size in the domain, but %s", cause)));
+        battery_reject(
+            battery, finalist, sample,
+            outcome_of(STATUS_LAUNCH_ERROR, STAGE_PLAN,
+                       arena_printf(&battery->arena,
+                                    "it must run at every size in the domain, but %s", cause)));
 }
 
 /* Infinite if the baseline is not there to compare with. */
@@ -83,13 +84,13 @@ void battery_weigh_heat(struct battery *battery)
             heat->execution.kind == EXECUTE_PROBE) {
             battery_weigh_refusal(battery, finalist, heat->sample, heat->results[i].message);
         } else if (heat->results[i].status != STATUS_OK) {
-            reject(battery, finalist, heat->sample, heat->results[i]);
+            battery_reject(battery, finalist, heat->sample, heat->results[i]);
         } else if (ruling.fault &&
                    (!ruling.marginal ||
                     (record->near_misses += !heat->execution.bare) > NEAR_MISSES_ALLOWED)) {
-            reject(battery, finalist, heat->sample, wrong(ruling.fault));
+            battery_reject(battery, finalist, heat->sample, wrong(ruling.fault));
         } else if (ruling.error > bound) {
-            reject(
+            battery_reject(
                 battery, finalist, heat->sample,
                 wrong(arena_printf(&battery->arena,
                                    "it has dropped precision: its typical error is %.0f%% of the "
@@ -105,32 +106,6 @@ void battery_weigh_heat(struct battery *battery)
             outcome->kernel_s += kernel_s;
             outcome->run_s += run_s;
         }
-    }
-}
-
-void battery_weigh_sanitizers(struct battery *battery)
-{
-    const struct heat *heat = &battery->exposed;
-    for (size_t tool = 0; tool < SANITIZER_COUNT; tool++) {
-        const struct sanitizer *sanitizer = battery->sanitizers[tool];
-        if (!sanitizer)
-            continue;
-        for (size_t i = 0; i < heat->execution.count; i++) {
-            battery->records[heat->finalists[i]].sanitized = true;
-            if (sanitizer_finding(sanitizer, i))
-                reject(battery, heat->finalists[i], heat->sample,
-                       wrong(sanitizer_finding(sanitizer, i)));
-        }
-        if (!sanitizer_failure(sanitizer)) {
-            text_printf(&battery->tools_passed, ", %s", sanitizer_tools[tool]);
-            continue;
-        }
-        size_t start = battery->remarks.size;
-        text_printf(&battery->remarks, "%s could not check the finalists: %s\n",
-                    sanitizer_tools[tool], sanitizer_failure(sanitizer));
-        for (size_t i = start; i + 1 < battery->remarks.size; i++)
-            if (battery->remarks.data[i] == '\n')
-                battery->remarks.data[i] = ' ';
     }
 }
 
@@ -150,12 +125,12 @@ static void apply_physical_limit(struct battery *battery)
                                         "time; is it overstated?\n");
             return;
         }
-        reject(battery, i, battery->heat.sample,
-               wrong(arena_printf(
-                   &battery->arena,
-                   "it took %s, but the device needs at least %s for the declared \"work\"",
-                   duration_format(setup->outcomes[i].time_ms / 1e3).text,
-                   duration_format(limit_ms / 1e3).text)));
+        battery_reject(battery, i, battery->heat.sample,
+                       wrong(arena_printf(
+                           &battery->arena,
+                           "it took %s, but the device needs at least %s for the declared \"work\"",
+                           duration_format(setup->outcomes[i].time_ms / 1e3).text,
+                           duration_format(limit_ms / 1e3).text)));
     }
 }
 

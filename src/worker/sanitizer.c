@@ -32,24 +32,17 @@ static const char *find_program(struct arena *arena)
 
 static void launch(struct sanitizer *sanitizer)
 {
-    struct execution *execution = &sanitizer->run.execution;
-    *execution = *sanitizer->execution;
-    if (sanitizer->alone) {
-        execution->candidates += sanitizer->next - 1;
-        execution->count = 1;
-    }
     struct error error;
     unlink(sanitizer->log);
     if (tool_run_start(&sanitizer->run, &error) != 0)
         sanitizer->failure = arena_string(&sanitizer->arena, error.message);
 }
 
-struct sanitizer *sanitizer_start(const char *tool, const struct device_info *device,
-                                  struct child_setup setup, const struct execution *execution,
-                                  const struct sample *sample)
+struct sanitizer *sanitizer_open(const char *tool, const struct device_info *device,
+                                 struct child_setup setup)
 {
     struct arena arena = {0};
-    const char *program = device->backend == BACKEND_CUDA ? find_program(&arena) : NULL;
+    const char *program = find_program(&arena);
     if (!program) {
         arena_free(&arena);
         return NULL;
@@ -64,19 +57,21 @@ struct sanitizer *sanitizer_start(const char *tool, const struct device_info *de
                              "no",        "--kernel-name-exclude",
                              "kns=lode_", NULL};
     setup.wrapper = arena_copy(&arena, wrapper, COUNT_OF(wrapper), sizeof *wrapper);
-    const char **findings = arena_new(&arena, execution->count, sizeof *findings);
     struct sanitizer *sanitizer = memory_new(1, sizeof *sanitizer);
-    *sanitizer = (struct sanitizer){.arena = arena,
-                                    .execution = execution,
-                                    .tool = tool,
-                                    .log = log,
-                                    .findings = findings,
-                                    .run = {.device = *device,
-                                            .setup = setup,
-                                            .files = {sample->files[0], sample->files[0]},
-                                            .seconds = execution->timeout_s}};
+    *sanitizer = (struct sanitizer){
+        .arena = arena, .tool = tool, .log = log, .run = {.device = *device, .setup = setup}};
     launch(sanitizer);
     return sanitizer;
+}
+
+void sanitizer_assign(struct sanitizer *sanitizer, const struct execution *execution,
+                      const struct sample *sample)
+{
+    sanitizer->execution = execution;
+    sanitizer->findings = arena_new(&sanitizer->arena, execution->count, sizeof(const char *));
+    sanitizer->run.execution = *execution;
+    sanitizer->run.files[0] = sanitizer->run.files[1] = sample->files[0];
+    sanitizer->run.seconds = execution->timeout_s;
 }
 
 void sanitizer_free(struct sanitizer *sanitizer)
@@ -128,8 +123,11 @@ static void conclude_run(struct sanitizer *sanitizer)
                                                 text_string(&account), text_string(&log));
     text_free(&log);
     text_free(&account);
-    if (sanitizer->alone && sanitizer->next++ < sanitizer->execution->count)
+    if (sanitizer->alone && sanitizer->next < sanitizer->execution->count) {
+        sanitizer->run.execution.candidates = sanitizer->execution->candidates + sanitizer->next++;
+        sanitizer->run.execution.count = 1;
         launch(sanitizer);
+    }
 }
 
 bool sanitizer_advance(struct sanitizer *sanitizer)

@@ -6,11 +6,12 @@
 
 struct sanitizer;
 
-/* NULL if it is not installed, or the device is not CUDA's. The execution and the sample must
- * outlive it. */
-struct sanitizer *sanitizer_start(const char *tool, const struct device_info *device,
-                                  struct child_setup setup, const struct execution *execution,
-                                  const struct sample *sample);
+/* Starts to open the device, which takes memcheck a second. NULL if the tool is not installed. */
+struct sanitizer *sanitizer_open(const char *tool, const struct device_info *device,
+                                 struct child_setup setup);
+/* Once, before it is advanced or watched. Both must outlive it. */
+void sanitizer_assign(struct sanitizer *sanitizer, const struct execution *execution,
+                      const struct sample *sample);
 void sanitizer_free(struct sanitizer *sanitizer);
 /* Never waits; true once it is over. */
 bool sanitizer_advance(struct sanitizer *sanitizer);

@@ -15,6 +15,7 @@ struct executor {
     struct child child;
     bool open, used, unconfined;
     bool profiled; /* a profiler may have left hooks in it that would slow a launch */
+    bool lent;     /* another process has its device */
     int failed_openings;
     struct error cause;
 };
@@ -62,7 +63,8 @@ void supervisor_free(struct supervisor *supervisor)
 void supervisor_prepare(struct supervisor *supervisor, enum backend backend)
 {
     struct executor *executor = &supervisor->executors[backend];
-    if (executor->child.process || executor->failed_openings >= MOST_FAILED_OPENINGS)
+    if (executor->child.process || executor->lent ||
+        executor->failed_openings >= MOST_FAILED_OPENINGS)
         return;
     /* A GPU's kernel can make no system call, so if its driver needs more than the confinement
      * allows, little is lost by lifting that. */
@@ -96,12 +98,19 @@ void supervisor_renew(struct supervisor *supervisor, enum backend backend)
     supervisor_prepare(supervisor, backend);
 }
 
+void supervisor_lend(struct supervisor *supervisor, enum backend backend)
+{
+    retire(&supervisor->executors[backend], NULL);
+    supervisor->executors[backend].lent = true;
+}
+
 void supervisor_start(struct supervisor *supervisor, struct commission commission)
 {
     const struct execution *execution = commission.execution;
     struct executor *executor = &supervisor->executors[commission.backend];
     if (executor->profiled && execution->kind != EXECUTE_PROFILE)
         retire(executor, NULL);
+    executor->lent = false;
     supervisor->current = commission;
     supervisor->retried = false;
     free(supervisor->settled);

@@ -15,6 +15,8 @@ void supervisor_free(struct supervisor *supervisor);
 void supervisor_prepare(struct supervisor *supervisor, enum backend backend);
 /* Replaces the back end's executor if it has run anything. */
 void supervisor_renew(struct supervisor *supervisor, enum backend backend);
+/* Leaves the back end's device unopened until its next commission. */
+void supervisor_lend(struct supervisor *supervisor, enum backend backend);
 
 struct commission {
     enum backend backend;

@@ -10,6 +10,7 @@ int tool_run_start(struct tool_run *run, struct error *error)
 {
     run->setup.unconfined = true;
     run->executed = run->timed_out = false;
+    run->deadline = 0;
     run->refusal.message[0] = '\0';
     if (child_start(&run->child, "executor", &run->setup, error) != 0)
         return -1;
@@ -18,7 +19,6 @@ int tool_run_start(struct tool_run *run, struct error *error)
     device_info_wire(&wire, &run->device);
     channel_send(&run->child.channel, CHILD_OPEN, text_bytes(&body), NULL);
     text_free(&body);
-    run->deadline = clock_monotonic() + start_up_seconds + run->seconds;
     return 0;
 }
 
@@ -45,6 +45,8 @@ static void note_refusal(struct tool_run *run, const struct frame *frame)
 
 bool tool_run_advance(struct tool_run *run)
 {
+    if (run->deadline == 0)
+        run->deadline = clock_monotonic() + start_up_seconds + run->seconds;
     struct frame frame;
     while (child_receive(&run->child, &frame) == CHANNEL_FRAME) {
         if (frame.type == CHILD_OPENED) {

@@ -5,7 +5,8 @@
 #include "worker/child.h"
 
 struct tool_run {
-    /* The caller sets these. What they point to must outlive the run. */
+    /* The caller sets these; the last three may wait until the first advance. What they point to
+     * must outlive the run. */
     struct device_info device;
     struct child_setup setup; /* with the tool as its wrapper */
     struct execution execution;

@@ -181,6 +181,7 @@ gpu_result cuDeviceGetAttribute(int *value, gpu_device_attribute which, int devi
     (void)device;
     *value = which < 128 ? a100[which] : 0;
     *value += which == 75 && getenv("MOCK_HOPPER");
+    *value += which == 20 && getenv("MOCK_EXCLUSIVE") ? 3 : 0;
     return 0;
 }
 

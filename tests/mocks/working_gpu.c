@@ -7,13 +7,16 @@
  *
  *   MOCK_CUPTI_ERROR    what asking for the available counters gives
  *   MOCK_CUPTI_NO_SASS  if set, metrics that instrument the kernel fail at the last step
+ *   MOCK_EXCLUSIVE      a file, whose lock lets one process at a time open the GPU
  *   MOCK_LOAD_ERROR     what loading a module gives
  *   MOCK_STICKY_ERROR   what waiting gives, for ever, after a block of 96 threads
  *   MOCK_DISPATCH_LOG   where HIP lists its dispatches, for the stand-in rocprofv3 */
+#include <fcntl.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 
 #include "device/cupti_api.h"
 #include "device/gpu_api.h"
@@ -41,7 +44,6 @@ SUCCEEDING(cuModuleUnload)
 SUCCEEDING(cuModuleGetGlobal_v2)
 SUCCEEDING(cuEventCreate)
 SUCCEEDING(cuEventRecord)
-SUCCEEDING(cuDevicePrimaryCtxRetain)
 SUCCEEDING(cuDevicePrimaryCtxRelease_v2)
 SUCCEEDING(cuCtxSetCurrent)
 SUCCEEDING(cuFuncSetAttribute)
@@ -51,6 +53,12 @@ static gpu_result error_from(const char *variable)
 {
     const char *text = getenv(variable);
     return text ? (gpu_result)strtoul(text, NULL, 10) : 0;
+}
+
+gpu_result cuDevicePrimaryCtxRetain(void)
+{
+    const char *lock = getenv("MOCK_EXCLUSIVE");
+    return lock && flock(open(lock, O_RDONLY), LOCK_EX | LOCK_NB) != 0 ? 46 : 0;
 }
 
 gpu_result cuModuleLoadData(void)
