@@ -36,7 +36,9 @@ struct reader {
 
 static int refuse(const struct reader *reader, uint32_t line, const char *cause)
 {
-    return error_set(reader->error, ERROR_INPUT, "%s:%u: %s", reader->name, line, cause);
+    return reader->name
+               ? error_set(reader->error, ERROR_INPUT, "%s:%u: %s", reader->name, line, cause)
+               : error_set(reader->error, ERROR_INPUT, "%s", cause);
 }
 
 static int expected(const struct reader *reader, const char *what)

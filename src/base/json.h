@@ -39,8 +39,8 @@ struct json {
     };
 };
 
-/* The arena owns the result. Errors are ERROR_INPUT and start with "NAME:LINE: ". Duplicate keys,
- * NULs, and text after the value are refused. */
+/* The arena owns the result. Errors are ERROR_INPUT and start with "NAME:LINE: ", unless the name
+ * is NULL. Duplicate keys, NULs, and text after the value are refused. */
 const struct json *json_parse(struct arena *arena, struct bytes text, const char *name,
                               struct error *error);
 /* NULL if `object` is NULL, is no object, or lacks the key. Case matters. Scans the members. */

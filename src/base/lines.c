@@ -25,3 +25,12 @@ void lines_add_wrapped(struct text *out, const char *lead, const char *words, si
     }
     text_add(out, "\n");
 }
+
+void lines_add_fence(struct text *out, const char *content)
+{
+    size_t length = 3;
+    for (const char *at = content; (at = strchr(at, '`')); at += strspn(at, "`"))
+        length = strspn(at, "`") >= length ? strspn(at, "`") + 1 : length;
+    while (length--)
+        text_add(out, "`");
+}

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/digest.h"
+#include "base/lines.h"
 #include "base/log.h"
 #include "base/stop.h"
 #include "cli/init.h"
@@ -20,13 +21,9 @@ void init_prompt_free(struct init_prompt *prompt)
 
 void init_add_block(struct init_prompt *prompt, const char *text)
 {
-    size_t fence = 3;
-    for (const char *at = text; (at = strchr(at, '`')); at += strspn(at, "`"))
-        fence = strspn(at, "`") >= fence ? strspn(at, "`") + 1 : fence;
     for (int side = 0; side < 2; side++) {
         text_add(&prompt->text, "\n");
-        for (size_t i = 0; i < fence; i++)
-            text_add(&prompt->text, "`");
+        lines_add_fence(&prompt->text, text);
         text_printf(&prompt->text, "\n%s", side ? "\n" : text);
     }
 }

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/environment.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -37,6 +38,17 @@ const struct command *command_find(const char *name, struct error *error)
     return NULL;
 }
 
+static int check_environment(struct error *error)
+{
+    static const char *const sizes[] = {"LODE_CACHE_MIB", "LODE_MEMORY_MIB"};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+        if (environment_size(sizes[i]) < 0)
+            return error_set(error, ERROR_INPUT,
+                             "%s is '%.40s'; give a whole number of MiB with no unit, as in 4096",
+                             sizes[i], environment_text(sizes[i]));
+    return 0;
+}
+
 static int dispatch(int argc, char **argv)
 {
     if (argc < 2) {
@@ -50,7 +62,9 @@ static int dispatch(int argc, char **argv)
     bool help = strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0;
     struct error error;
     const struct command *command = help ? &help_command : command_find(argv[1], &error);
-    return command ? command->run(command, argc - 1, argv + 1) : log_error(&error);
+    if (!command || check_environment(&error) != 0)
+        return log_error(&error);
+    return command->run(command, argc - 1, argv + 1);
 }
 
 static void do_nothing(int signal_number)

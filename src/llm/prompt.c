@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/lines.h"
 #include "base/utf8.h"
 #include "llm/prompt_private.h"
 #include "model/descendant.h"
@@ -68,22 +69,16 @@ static const char *const toolchains[LANGUAGE_COUNT] = {
     [LANGUAGE_OPENCL] = "The grid counts work-groups, and the block is the work-group's size.",
     [LANGUAGE_HLSL] = "The source is a compute shader; keep its bindings as they are."};
 
-/* The fence is longer than any run of backticks in the text, which so stays inside it. */
 void prompt_add_block(struct text *out, const char *label, const char *text, size_t limit)
 {
-    size_t length = utf8_cut(text, strnlen(text, limit)), fence = 3;
-    for (const char *at = text; (at = strchr(at, '`')); at += strspn(at, "`"))
-        fence = strspn(at, "`") >= fence ? strspn(at, "`") + 1 : fence;
-    for (int side = 0; side < 2; side++) {
-        for (size_t i = 0; i < fence; i++)
-            text_add(out, "`");
-        text_printf(out, "%s\n", side ? "" : label);
-        if (side == 0)
-            text_printf(out, "%.*s%s", (int)length, text,
-                        text[length]                         ? "\n[cut]\n"
-                        : length && text[length - 1] == '\n' ? ""
-                                                             : "\n");
-    }
+    size_t length = utf8_cut(text, strnlen(text, limit));
+    lines_add_fence(out, text);
+    text_printf(out, "%s\n%.*s%s", label, (int)length, text,
+                text[length]                         ? "\n[cut]\n"
+                : length && text[length - 1] == '\n' ? ""
+                                                     : "\n");
+    lines_add_fence(out, text);
+    text_add(out, "\n");
 }
 
 static void add_arguments(struct text *out, const struct problem *problem)

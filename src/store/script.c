@@ -104,8 +104,7 @@ static int read_lines(struct arena *arena, const char *path, const char *text,
         if (indent < length && strncmp(text + indent, "//", 2) != 0) {
             struct script_line line = {0};
             struct arena tree = {0};
-            const struct json *node =
-                json_parse(&tree, (struct bytes){text, length}, "that line", error);
+            const struct json *node = json_parse(&tree, (struct bytes){text, length}, NULL, error);
             result = node ? read_line(node, &line, error) : -1;
             if (result != 0)
                 error_format_context(error, "%s:%zu", path, number);

@@ -6,23 +6,20 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/environment.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
 
-enum { LARGEST_ENTRY = 1 << 29, USUAL_MIB = 4096 };
+enum { LARGEST_ENTRY = 1 << 29 };
 enum { SHARDS = 256, ENTRY_DIGITS = 62, TRIMS_PER_FILLING = 8 };
 
-static const char *variable(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
+static const int64_t usual_bytes = INT64_C(4096) << 20;
 
 struct cache cache_open(const char *setting)
 {
-    const char *chosen = *setting ? setting : variable("LODE_CACHE");
-    const char *base = variable("XDG_CACHE_HOME"), *home = variable("HOME");
+    const char *chosen = *setting ? setting : environment_text("LODE_CACHE");
+    const char *base = environment_text("XDG_CACHE_HOME"), *home = environment_text("HOME");
     struct text folder = {0};
     if (chosen && strcmp(chosen, "off") != 0)
         text_add(&folder, chosen);
@@ -30,11 +27,8 @@ struct cache cache_open(const char *setting)
         text_printf(&folder, "%s/lode", base);
     else if (!chosen && home)
         text_printf(&folder, "%s/.cache/lode", home);
-    const char *limit = variable("LODE_CACHE_MIB");
-    int64_t mebibytes = limit ? strtoll(limit, NULL, 10) : 0;
-    return (struct cache){
-        .folder = folder.data,
-        .most_bytes = (mebibytes > 0 && mebibytes <= INT32_MAX ? mebibytes : USUAL_MIB) << 20};
+    int64_t limit = environment_size("LODE_CACHE_MIB");
+    return (struct cache){.folder = folder.data, .most_bytes = limit > 0 ? limit : usual_bytes};
 }
 
 void cache_close(struct cache *cache)

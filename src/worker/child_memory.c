@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/environment.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "worker/control_group.h"
@@ -23,10 +24,9 @@ static char *content_of(struct arena *arena, const char *path)
 
 struct memory_limits child_memory_limits(void)
 {
-    const char *chosen = getenv("LODE_MEMORY_MIB");
-    int64_t mebibytes = chosen ? strtoll(chosen, NULL, 10) : 0;
-    if (mebibytes > 0 && mebibytes <= INT32_MAX)
-        return (struct memory_limits){mebibytes << 20, mebibytes << 20};
+    int64_t chosen = environment_size("LODE_MEMORY_MIB");
+    if (chosen > 0)
+        return (struct memory_limits){chosen, chosen};
     int64_t bytes = job_memory_bytes();
     return (struct memory_limits){.compiler = bytes / 2, .executor = bytes / 4 * 3};
 }

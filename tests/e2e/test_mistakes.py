@@ -98,3 +98,11 @@ def test_a_source_for_a_problem_and_options_in_one_string_are_named(lode):
     lode.write_problem(affine_problem(options="-O3 -ffast-math"))
     assert "list of strings" in lode.tune(status=2).stderr
     assert "lode init" in lode.tune(problem="kernel.c", status=2).stderr
+
+
+@pytest.mark.parametrize("variable", ["LODE_CACHE_MIB", "LODE_MEMORY_MIB"])
+@pytest.mark.parametrize("value", ["16G", "1.5", "0", "lots"])
+def test_a_size_in_the_environment_is_never_misread(lode, variable, value):
+    lode.write_problem(affine_problem())
+    lode.environment[variable] = value
+    assert f"{variable} is '{value}'; give a whole number of MiB" in lode.tune(status=2).stderr

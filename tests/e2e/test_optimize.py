@@ -280,9 +280,15 @@ def test_a_variant_from_one_class_wins_on_both_at_every_size(lode):
         (["--allow-host-code"], "no model is named"),
         (["--llm-command", "true", "--sequence", "unroling"], "did you mean"),
         (["--llm-command", "true", "--max-cost", "5"], "--llm-prices"),
-        (["--llm-replay", "problem.json"], "problem.json:1"),
+        (["--llm-replay", "problem.json"], "problem.json:1: "),
     ],
 )
 def test_bad_usage_is_refused_before_any_work(slow, options, cause):
     assert cause in slow("optimize", "problem.json", "-o", RUN, *options, status=2).stderr
     assert not (slow.folder / RUN).exists()
+
+
+def test_a_cut_replay_names_its_line(slow):
+    slow.write("cut.jsonl", '\n{"reply": "half of')
+    result = slow("optimize", "problem.json", "-o", RUN, "--llm-replay", "cut.jsonl", status=2)
+    assert "cut.jsonl:2: this string is not closed" in result.stderr
