@@ -177,6 +177,8 @@ int csv_next(struct csv *csv, struct error *error)
     while (*csv->at) {
         struct scan scan = {csv->at, csv->separator, false, 0};
         csv->line = csv->next_line;
+        if (csv->row.starts.count && (!csv->narrowest || csv->row.starts.count < csv->narrowest))
+            csv->narrowest = csv->row.starts.count;
         enum flaw flaw = scan_row(&scan, &csv->row);
         if (flaw == FLAW_OPEN_QUOTE)
             return error_set(error, ERROR_INPUT,
@@ -196,6 +198,12 @@ int csv_next(struct csv *csv, struct error *error)
 
 int csv_check_width(const struct csv *csv, struct error *error)
 {
+    size_t usual = csv->narrowest ? csv->narrowest : csv->header.starts.count;
+    if (csv->row.starts.count < usual && !*csv->at && !strchr("\r\n", csv->at[-1]))
+        return error_set(
+            error, ERROR_INPUT,
+            "%s:%u: the last row stops after %zu of %zu cells; the file may be cut short",
+            csv->name, csv->line, csv->row.starts.count, usual);
     if (csv->row.starts.count <= csv->header.starts.count)
         return 0;
     return error_set(error, ERROR_INPUT,

@@ -22,6 +22,7 @@ struct csv {
     char separator;
     char decimal_mark; /* 0 if the file does not show it */
     struct csv_row header, row;
+    size_t narrowest; /* the fewest cells of an earlier row; 0 if there is none */
 };
 
 /* Takes the first line for which `is_header` holds, and is false if there is none. The text must
@@ -40,7 +41,8 @@ int csv_next(struct csv *csv, struct error *error);
 /* Without the spaces around it, and with plain ones for no-break ones. Empty for CSV_ABSENT, and
  * past the end of a short row. */
 const char *csv_cell(const struct csv *csv, int column);
-/* Refuses a row that has more cells than the header, as its columns have shifted. */
+/* Refuses a row that has more cells than the header, as its columns have shifted; and one in which
+ * the text stops early. */
 int csv_check_width(const struct csv *csv, struct error *error);
 
 /* Looks through the file for numbers that show their decimal mark, as 1,5 and 1.234.567 do, so that

@@ -83,6 +83,7 @@ void csv_learn_numbers(struct csv *csv, const char *const *skipped)
             skip[column] = true;
     const char *at = csv->at;
     uint32_t line = csv->line, next_line = csv->next_line;
+    size_t narrowest = csv->narrowest;
     struct error ignored; /* the reading proper meets it again */
     while (csv_next(csv, &ignored) > 0) {
         for (int column = 0; (size_t)column < csv->row.starts.count; column++) {
@@ -98,6 +99,8 @@ void csv_learn_numbers(struct csv *csv, const char *const *skipped)
     csv->at = at;
     csv->line = line;
     csv->next_line = next_line;
+    csv->narrowest = narrowest;
+    csv->row.starts.count = 0;
     if (points != commas)
         csv->decimal_mark = points ? '.' : ',';
     else if (!points && csv->separator == ',')

@@ -172,6 +172,7 @@ def test_refusals_name_the_cause(lode):
         ("NVR\0abc", "ncu --import"),
         (header + "1;f;A;1,234", "p:2: 1,234 could be 1234 or 1.234"),
         (header + '1;"f', "p:2: a quote is never closed"),
+        (header + "1;f;A;1\n2;f;A", "p:3: the last row stops after 3 of 4 cells"),
         (ROCPROF_15.replace("4096", "4.096"), "p:2: Grid_Size should be a whole number"),
         (SYSINFO.replace("1600.0", "#REF!"), "p:2: hbm_bw should be a number"),
         (RAW.replace("__", " "), "p:2: it has no column Metric Name"),
