@@ -15,6 +15,8 @@ int file_replace(const char *path, struct bytes content, struct error *error);
 /* Writes everything, or gives -1 with errno set. */
 int file_write_all(int descriptor, struct bytes content);
 bool file_is_regular(const char *path);
+/* Whether both exist, and are one file. */
+bool file_is_same(const char *a, const char *b);
 
 int folder_create(const char *path, struct error *error); /* with its parents */
 /* The folder in which the file at `path` is to be. */

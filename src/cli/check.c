@@ -147,11 +147,14 @@ static int compile_samples(struct checker *checker, struct entry_form form, stru
                            struct error *error)
 {
     uint32_t *point = arena_new(&checker->arena, space_dimensions(space), sizeof *point);
-    space_baseline(space, point);
+    bool defaults_hold = space_baseline(space, point);
     form.config = space_config(&checker->arena, space, point);
     struct compile_reply needs = {0};
     struct outcome baseline = compile(checker, &form, &needs), outcome = baseline;
     const char *setting = config_string(&checker->arena, form.config);
+    if (!defaults_hold && form.variant->defaults.count)
+        log_warning("%s: the defaults of %s break a constraint, so the baseline is %s",
+                    form.problem->path, form.variant->name, setting);
     struct random random = {0};
     for (int i = 1; i < SAMPLES && outcome.status != STATUS_OK && form.config.count &&
                     space_sample(space, &random, point);

@@ -3,6 +3,7 @@
 
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/log.h"
@@ -40,6 +41,13 @@ static const struct export_format *choose_format(const struct request *request)
     return named ? named : export_find_format("jsonl");
 }
 
+static bool would_spoil_other_file(const char *patch_path)
+{
+    struct stat facts;
+    return stat(patch_path, &facts) == 0 && S_ISREG(facts.st_mode) && facts.st_size > 0 &&
+           !string_ends_with(patch_path, ".patch") && !string_ends_with(patch_path, ".diff");
+}
+
 static int check_request(const struct request *request, const char *path, struct error *error)
 {
     if (request->json && request->format && strcmp(request->format, "jsonl") != 0)
@@ -55,6 +63,12 @@ static int check_request(const struct request *request, const char *path, struct
     if (request->output && path_is_run_or_journal(request->output))
         return error_set(error, ERROR_INPUT,
                          "-o %s would overwrite a run; `lode import` merges runs", request->output);
+    if (request->output && strcmp(choose_format(request)->name, "patch") == 0 &&
+        would_spoil_other_file(request->output))
+        return error_set(error, ERROR_INPUT,
+                         "-o %s would overwrite a file with the patch's text; write winner.patch, "
+                         "and `git apply` that",
+                         request->output);
     return 0;
 }
 

@@ -1,7 +1,6 @@
 #include "cli/inputs.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 #include "analysis/verdict.h"
 #include "base/file.h"
@@ -78,14 +77,36 @@ bool path_is_run_or_journal(const char *path)
     return found;
 }
 
+/* Whether the problem lies where it would, had its folders moved so that `source` is `output`. */
+static bool has_moved_to(const struct problem_row *row, const char *source, const char *output)
+{
+    if (strcmp(path_basename(source), path_basename(output)) != 0)
+        return false;
+    const char *problem_path = row->snapshot.files[0].path;
+    size_t shared = 0;
+    for (size_t i = 0; source[i] && source[i] == problem_path[i]; i++)
+        shared = source[i] == '/' ? i + 1 : shared;
+    struct text path = {0};
+    text_append(&path, output, (size_t)(path_basename(output) - output));
+    for (const char *at = source + shared; (at = strchr(at, '/')); at++)
+        text_add(&path, "../");
+    text_add(&path, problem_path + shared);
+    struct error ignored;
+    struct problem *problem =
+        file_is_regular(path.data) ? problem_load(path.data, PROBLEM_SPACES, &ignored) : NULL;
+    bool found = problem && strcmp(problem->name, row->name) == 0;
+    problem_free(problem);
+    text_free(&path);
+    return found;
+}
+
 int inputs_protect_sources(const struct run *run, const char *output, struct error *error)
 {
-    struct stat target, source;
-    for (size_t i = 0; output && stat(output, &target) == 0 && i < run->problems.count; i++) {
-        struct snapshot snapshot = run->problems.items[i].snapshot;
-        for (size_t j = 0; j < snapshot.count; j++)
-            if (stat(snapshot.files[j].path, &source) == 0 && source.st_dev == target.st_dev &&
-                source.st_ino == target.st_ino)
+    for (size_t i = 0; output && file_is_regular(output) && i < run->problems.count; i++) {
+        const struct problem_row *row = &run->problems.items[i];
+        for (size_t j = 0; j < row->snapshot.count; j++)
+            if (file_is_same(row->snapshot.files[j].path, output) ||
+                has_moved_to(row, row->snapshot.files[j].path, output))
                 return error_set(error, ERROR_INPUT, "-o %s would overwrite a file of the problem",
                                  output);
     }

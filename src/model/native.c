@@ -1,4 +1,5 @@
 /* The top level of lode's own problem file; see docs/problem-file.md. */
+#include <math.h>
 #include <string.h>
 
 #include "model/loader.h"
@@ -23,6 +24,14 @@ static int check_form(struct loader *loader, const struct json *root)
 }
 
 /* The first size decides the names and their order. */
+/* 1e6 and 2**21 / 2 are extents like any other, which verification must be free to vary. */
+static struct value whole_if_possible(struct value value)
+{
+    bool is_whole =
+        value.kind == VALUE_REAL && value.real == floor(value.real) && fabs(value.real) <= 0x1p53;
+    return is_whole ? value_integer((int64_t)value.real) : value;
+}
+
 static int read_size(struct loader *loader, const struct json *node, const struct json *first,
                      struct config *size)
 {
@@ -43,6 +52,7 @@ static int read_size(struct loader *loader, const struct json *node, const struc
         if (!member || loader_check_name(loader, member, name) < 0 ||
             loader_number(loader, member, &size->settings[i].value) < 0)
             return -1;
+        size->settings[i].value = whole_if_possible(size->settings[i].value);
         if (strcmp(name, "i") == 0)
             return loader_fail(loader, member, "the name 'i' belongs to the index in fills");
     }

@@ -201,15 +201,13 @@ lode_site *lode_site_create(lode_table *table, const lode_query *query, lode_err
     else if (site->choice_count)
         return site;
     else
-        lode_fail(
-            error, LODE_ERROR_NO_CONFIG,
-            "no configuration of '%s' in the table is known to be valid at this size on %s%s%s",
-            problem->name,
-            *site->place.architecture ? site->place.architecture : "an unknown architecture",
-            table->options.accept ? " and is accepted" : "",
-            site->place.limits[LODE_LIMIT_THREADS] > 0
-                ? ""
-                : "; if constraints name the device's limits, give those in the query");
+        lode_fail(error, LODE_ERROR_NO_CONFIG,
+                  "no configuration of '%s' in the table is known to be valid at this size%s%s%s%s",
+                  problem->name, *site->place.architecture ? " on " : "", site->place.architecture,
+                  table->options.accept ? " and is accepted" : "",
+                  site->place.limits[LODE_LIMIT_THREADS] > 0
+                      ? ""
+                      : "; if constraints name the device's limits, give those in the query");
     lode_site_free(site);
     return NULL;
 }

@@ -87,22 +87,18 @@ struct run *run_read(const char *path, struct error *error)
         if (inode_of(path) == before)
             break;
     }
+    if (run && run->jobs.count == 0 && !file_is_regular(journal_path))
+        log_warning("%s is empty; a live or killed job has its trials in %s, which is missing",
+                    path, journal_path);
     arena_free(&arena);
     return run;
-}
-
-static bool is_same_file(const char *a, const char *b)
-{
-    struct stat left, right;
-    return stat(a, &left) == 0 && stat(b, &right) == 0 && left.st_dev == right.st_dev &&
-           left.st_ino == right.st_ino;
 }
 
 bool run_owns_file(const char *path, const char *other)
 {
     struct arena arena = {0};
     const char *journal_path = arena_printf(&arena, "%s" JOURNAL_SUFFIX, follow_link(&arena, path));
-    bool owned = is_same_file(path, other) || is_same_file(journal_path, other) ||
+    bool owned = file_is_same(path, other) || file_is_same(journal_path, other) ||
                  strcmp(journal_path, other) == 0;
     arena_free(&arena);
     return owned;

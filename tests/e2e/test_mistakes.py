@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support import RUN, affine_problem, affine_source, statuses
+from support import RUN, affine_problem, affine_source, statuses, wait_until
 
 ADDS = "void affine(int n, const {0} *x, {0} *y) {{ for (int i = 0; i < n; i++) y[i] += x[i]; }}"
 
@@ -106,3 +106,43 @@ def test_a_size_in_the_environment_is_never_misread(lode, variable, value):
     lode.write_problem(affine_problem())
     lode.environment[variable] = value
     assert f"{variable} is '{value}'; give a whole number of MiB" in lode.tune(status=2).stderr
+
+
+@pytest.mark.parametrize("size", [1e3, "1e3", "2000 / 2"])
+def test_a_size_written_as_a_real_is_varied_too(lode, size):
+    problem = affine_problem(parameters={}) | {"sizes": [{"n": size}], "size_constraints": "n > 0"}
+    lode.write_problem(problem, affine_source(prologue="n -= n % 8;"))
+    lode.tune(status=3)
+    assert [trial["status"] for trial in lode.trials()] == ["ok", "wrong_result"]
+    assert lode("export", RUN, "--size", "n=1000").stdout.count('"n": 1000}') == 2
+
+
+def test_check_warns_of_defaults_that_break_a_constraint(lode):
+    lode.write_problem(affine_problem(defaults={"P": 0}, constraints=["P > 1"]))
+    assert "break a constraint, so the baseline is P=2" in lode("check", "problem.json").stderr
+
+
+def test_no_output_overwrites_a_source_even_after_a_move(lode):
+    lode.write("old/src/kernel.c", affine_source())
+    problem = affine_problem(source="../src/kernel.c")
+    problem["reference"]["source"] = "../src/kernel.c"
+    problem["reference"]["options"] = ["-DP=0"]
+    lode.write("old/tuning/p.json", problem)
+    lode.tune(problem="old/tuning/p.json")
+    for folder in ("old", "new"):
+        (lode.folder / "old").rename(lode.folder / folder)
+        for command in ("export", "report"):
+            for name in ("src/kernel.c", "tuning/p.json"):
+                result = lode(command, RUN, "-o", f"{folder}/{name}", status=2)
+                assert "would overwrite a file of the problem" in result.stderr
+    for name in ["kernel.c", "p.json"] * 2:
+        lode("export", RUN, "-o", name)
+
+
+def test_a_killed_run_without_its_journal_says_so(lode):
+    lode.write_problem(affine_problem(), affine_source("c", "#include <unistd.h>", "sleep(P);"))
+    job = lode.start_tuning()
+    wait_until(lode.trials_so_far, "a trial")
+    job.close()
+    (lode.folder / RUN).rename(lode.folder / "moved.h5")
+    assert "moved.h5.journal, which is missing" in lode("best", "moved.h5", status=3).stderr

@@ -159,6 +159,8 @@ def test_a_model_looks_files_up_and_builds_on_its_patches(lode):
     assert "needle is" not in prompt and prompt.count("no such text file") == 3
     assert (rows[4]["value"], rows[4]["over_parent"], rows[4]["over_original"]) == (3, 1.5, 3)
     assert "2 steps and 1 repair" in lode("history", RUN).stdout
+    onto_source = lode("export", RUN, "-f", "patch", "-o", "project/src/speed.txt", status=2)
+    assert "`git apply`" in onto_source.stderr
     lode("export", RUN, "-o", "winner.patch")
     git(lode.folder / "project", "apply", "../winner.patch")
     assert (lode.folder / "project/src/dos é.txt").read_bytes() == b"a\r\nc\r\n"
