@@ -79,7 +79,7 @@ bool battery_advance_sanitizers(struct battery *battery)
 static void weigh_findings(struct battery *battery)
 {
     const struct heat *heat = &battery->exposed;
-    for (size_t tool = 0; tool < battery->tools_assigned; tool++) {
+    for (size_t tool = 0; tool < SANITIZER_COUNT && heat->execution.count; tool++) {
         const struct sanitizer *sanitizer = battery->sanitizers[tool];
         if (!sanitizer)
             continue;
@@ -114,7 +114,7 @@ void battery_close_sanitizers(struct battery *battery)
 bool battery_finish_sanitizers(struct battery *battery)
 {
     while (battery_advance_sanitizers(battery)) {
-        if (battery->exposed.execution.count == 0 || battery->tools_assigned == SANITIZER_COUNT) {
+        if (battery->exposed.execution.count == 0 || battery->tools_assigned >= SANITIZER_COUNT) {
             weigh_findings(battery);
             battery_close_sanitizers(battery);
             return true;
