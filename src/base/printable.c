@@ -28,9 +28,22 @@ void text_add_printable(struct text *out, const char *string)
     }
 }
 
+/* GNU ld does not call its complaints errors. */
+const char *message_first_error(const char *message)
+{
+    static const char *const marks[] = {"error:", "undefined reference to",
+                                        "multiple definition of"};
+    const char *first = NULL;
+    for (size_t i = 0; i < COUNT_OF(marks); i++) {
+        const char *found = strstr(message, marks[i]);
+        first = found && (!first || found < first) ? found : first;
+    }
+    return first;
+}
+
 struct bytes message_headline(const char *message)
 {
-    const char *start = strstr(message, "error:");
+    const char *start = message_first_error(message);
     start = start ? start : message;
     return (struct bytes){start, strcspn(start, "\r\n")};
 }

@@ -9,6 +9,8 @@
 struct agent_options {
     struct model_options model;
     uint64_t context_tokens, kernels;
+    uint64_t unused_steps; /* these two let one set of options serve `optimize` as well */
+    bool unused_permission;
 };
 
 // clang-format off
@@ -17,7 +19,11 @@ struct agent_options {
     {.name = "--llm-context", .value = "N", .count = &(given)->context_tokens,                     \
      .help = "The model's context, in tokens (default 8192)"},                                     \
     {.name = "--llm-kernels", .value = "N", .count = &(given)->kernels,                            \
-     .help = "Ask the model about the first N kernels (default 8)"}
+     .help = "Ask the model about the first N kernels (default 8)"},                               \
+    {.name = "--steps", .value = "N", .count = &(given)->unused_steps,                             \
+     .help = "No effect; accepted as by `lode optimize`"},                                         \
+    {.name = "--allow-host-code", .flag = &(given)->unused_permission,                             \
+     .help = "No effect; accepted as by `lode optimize`"}
 // clang-format on
 
 int agent_options_finish(struct agent_options *given, struct error *error);

@@ -131,6 +131,8 @@ int coordinator_run(struct campaign *campaign, struct evolution *evolution, stru
         links->given_up[rank] = dispatch_is_silent(dispatch, rank);
     dispatch_free(dispatch);
     exchange_free(&exchange);
+    if (evolution && !unanswered)
+        unanswered = evolution_left_in_spool(evolution);
     return result == 0 ? conclude(campaign, signal_name, unanswered, error) : result;
 }
 

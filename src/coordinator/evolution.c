@@ -218,6 +218,8 @@ bool evolution_advance(struct evolution *evolution, double unix_time, bool out_o
     evolution->changed = false;
     if (!out_of_time) {
         questions_advance(evolution);
+    } else if (isfinite(evolution->setup.patience_s)) {
+        evolution->left_in_spool = evolution->unanswered;
     } else if (evolution->unanswered) {
         log_warning(
             "--time has run out with %zu of the model's replies missing; the same command resumes",
@@ -263,4 +265,9 @@ size_t evolution_stalled_questions(const struct evolution *evolution)
         }
     }
     return asked;
+}
+
+size_t evolution_left_in_spool(const struct evolution *evolution)
+{
+    return evolution->left_in_spool;
 }

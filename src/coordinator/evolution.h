@@ -41,3 +41,5 @@ bool evolution_advance(struct evolution *evolution, double unix_time, bool out_o
 void evolution_watch(const struct evolution *evolution, struct waiter *waiter);
 /* The questions that it has waited for past its patience, with nothing else to do; else 0. */
 size_t evolution_stalled_questions(const struct evolution *evolution);
+/* The questions that were there when the time ran out. */
+size_t evolution_left_in_spool(const struct evolution *evolution);

@@ -67,7 +67,8 @@ struct evolution {
     double cost;
     bool silenced, refused; /* the model is asked nothing more; and that was its own doing */
     bool changed;
-    size_t unanswered;        /* questions that the provider has */
+    size_t unanswered; /* questions that the provider has */
+    size_t left_in_spool;
     size_t failures_in_a_row; /* of the provider */
     double now, busy_until;   /* Unix time */
     struct arena arena;

@@ -3,6 +3,7 @@
 
 #include "base/diff.h"
 #include "base/log.h"
+#include "base/printable.h"
 #include "coordinator/lineage.h"
 #include "coordinator/planner.h"
 #include "coordinator/profiles.h"
@@ -267,6 +268,7 @@ void offspring_end(struct offspring *offspring, const struct offspring_row *row)
 static void announce(const struct offspring *offspring, const struct offspring_row *row)
 {
     const char *problem = offspring->lineage->pedigree.problem_name;
+    struct bytes cause = message_headline(row->message);
     if (row->fate == FATE_TUNED)
         log_note("%s, %s: %s, %.2fx its parent and %.2fx the tuned original", problem,
                  offspring->name,
@@ -274,8 +276,8 @@ static void announce(const struct offspring *offspring, const struct offspring_r
                  row->over_parent, row->over_original);
     else
         log_note("%s, %s: %s: %.*s%s", problem, offspring->name, fate_names[row->fate],
-                 (int)fmin(strcspn(row->message, "\n"), NOTED_LENGTH), row->message,
-                 strcspn(row->message, "\n") > NOTED_LENGTH ? "..." : "");
+                 (int)fmin((double)cause.size, NOTED_LENGTH), cause.data,
+                 cause.size > NOTED_LENGTH ? "..." : "");
 }
 
 static void write_diff(struct text *out, const struct offspring *offspring)

@@ -193,6 +193,16 @@ static enum http_failure classify_failure(CURL *handle, CURLcode code)
     return code == CURLE_OPERATION_TIMEDOUT ? HTTP_TIMED_OUT : HTTP_BROKEN;
 }
 
+static void tell_of_retry(const struct http_response *response)
+{
+    if (response->status >= 400)
+        log_note("the server answered with HTTP status %ld; trying again", response->status);
+    else if (response->failure == HTTP_UNREACHABLE || response->failure == HTTP_TIMED_OUT)
+        log_note("the server did not answer; trying again");
+    else
+        log_note("the server's reply broke off; trying again");
+}
+
 static void end_attempt(struct http_client *client, struct transfer *transfer, CURLcode code)
 {
     struct http_response *response = &transfer->response;
@@ -211,9 +221,9 @@ static void end_attempt(struct http_client *client, struct transfer *transfer, C
     double delay = isnan(transfer->retry_after) ? back_off : transfer->retry_after;
     bool again = response->attempts < allowed && delay <= LONGEST_RETRY_AFTER_S &&
                  !transfer->retry_is_forbidden && transfer->is_transient(response);
-    if (again && response->status >= 400 && !client->has_told_of_retry) {
+    if (again && !client->has_told_of_retry) {
         client->has_told_of_retry = true;
-        log_note("the server answered with HTTP status %ld; trying again", response->status);
+        tell_of_retry(response);
     }
     transfer->state = again ? TRANSFER_WAITING : TRANSFER_DONE;
     transfer->start_at = clock_monotonic() + delay;

@@ -132,6 +132,7 @@ int spool_write_answer(const char *folder, const char *name, const struct answer
     if (answer->output_tokens >= 0)
         json_put_integer(&json, "output_tokens", answer->output_tokens);
     json_put_real(&json, "seconds", answer->seconds);
+    json_put_integer(&json, "bytes", (int64_t)strlen(answer->text));
     json_end_object(&json);
     text_add(&sidecar, "\n");
     int result = write_file(folder, name, SPOOL_SIDECAR, text_string(&sidecar), error);
@@ -145,14 +146,15 @@ static const char *string_member(const struct json *object, const char *key)
     return member && member->kind == JSON_STRING ? member->string : NULL;
 }
 
-static int64_t token_count(const struct json *object, const char *key)
+static int64_t count_member(const struct json *object, const char *key)
 {
     double count = json_loose_number(json_member(object, key));
     return count >= 0 && count < INT32_MAX ? (int64_t)count : -1;
 }
 
-static int read_sidecar(struct arena *arena, const char *path, struct answer *answer,
-                        struct error *error)
+/* 1 if it was read, and 0 if it is about a reply that somebody has since replaced. */
+static int read_sidecar(struct arena *arena, const char *path, off_t reply_bytes,
+                        struct answer *answer, struct error *error)
 {
     const char *text = read_file(arena, path, SIDECAR_LIMIT, error);
     const struct json *facts =
@@ -162,16 +164,19 @@ static int read_sidecar(struct arena *arena, const char *path, struct answer *an
     if (facts->kind != JSON_OBJECT)
         return error_set(error, ERROR_INPUT, "%s: expected an object, not %s", path,
                          json_kind_names[facts->kind]);
+    int64_t bytes = count_member(facts, "bytes");
+    if (bytes >= 0 && bytes != reply_bytes)
+        return 0;
     const char *status = string_member(facts, "status");
     if (status && (answer->status = answer_status_of(status)) == ANSWER_STATUS_COUNT)
         return error_set(error, ERROR_INPUT, "%s: unknown status '%s'", path, status);
     answer->message = string_member(facts, "message");
     answer->model = string_member(facts, "model");
-    answer->input_tokens = token_count(facts, "input_tokens");
-    answer->output_tokens = token_count(facts, "output_tokens");
+    answer->input_tokens = count_member(facts, "input_tokens");
+    answer->output_tokens = count_member(facts, "output_tokens");
     double seconds = json_loose_number(json_member(facts, "seconds"));
     answer->seconds = seconds > 0 && seconds < INT32_MAX ? seconds : 0;
-    return 0;
+    return 1;
 }
 
 bool spool_read_answer(struct arena *arena, const char *folder, const char *name,
@@ -179,16 +184,19 @@ bool spool_read_answer(struct arena *arena, const char *folder, const char *name
 {
     const char *path = spool_path(arena, folder, name, SPOOL_REPLY);
     const char *sidecar = spool_path(arena, folder, name, SPOOL_SIDECAR);
-    bool has_sidecar = file_is_regular(sidecar);
     struct error error;
     struct stat facts;
+    off_t size = stat(path, &facts) == 0 ? facts.st_size : 0;
     *answer = answer_blank(0);
     answer->text = read_file(arena, path, REPLY_LIMIT, &error);
-    if (answer->text && (!has_sidecar || read_sidecar(arena, sidecar, answer, &error) == 0))
-        return has_sidecar;
+    int found = !answer->text              ? -1
+                : file_is_regular(sidecar) ? read_sidecar(arena, sidecar, size, answer, &error)
+                                           : 0;
+    if (found >= 0)
+        return found;
     if (answer->text)
         error_format_context(&error, "the reply is kept, but mend or remove its sidecar");
-    bool oversized = stat(path, &facts) == 0 && facts.st_size > REPLY_LIMIT;
+    bool oversized = size > REPLY_LIMIT;
     answer->status = oversized ? ANSWER_OVERSIZED : ANSWER_FAILED;
     answer->message = oversized ? NULL : arena_string(arena, error.message);
     return false;

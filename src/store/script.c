@@ -75,7 +75,9 @@ static int read_line(const struct json *node, struct script_line *line, struct e
         *strings[i].string =
             member && member->kind == JSON_STRING ? member->string : strings[i].otherwise;
         if (!*strings[i].string)
-            return error_set(error, ERROR_INPUT, "expected a string for '%s'", strings[i].key);
+            return error_set(error, ERROR_INPUT,
+                             "expected a string for '%s', as `lode export --format replies` writes",
+                             strings[i].key);
     }
     const struct {
         const char *key;

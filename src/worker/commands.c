@@ -131,7 +131,9 @@ const char *shell_command_excerpt(struct arena *arena, const struct shell_comman
     const char *all = text_string(&command->output), *end = all + command->output.size;
     while (end > all && end[-1] == '\n')
         end--;
-    const char *error = strcasestr(all, "error:"), *start = error ? error : end;
+    const char *error = message_first_error(all);
+    error = error ? error : strcasestr(all, "error:");
+    const char *start = error ? error : end;
     for (int lines = error ? 1 : EXCERPT_LINES; start > all; start--)
         if (start[-1] == '\n' && --lines == 0)
             break;

@@ -207,6 +207,35 @@ def test_a_spool_costs_no_allocation_and_a_replay_no_key(lode):
         assert fates(lode, run) == {(1, 0): "tuned", (2, 0): "tuned"}
 
 
+def test_prompts_that_outlast_the_time_call_for_a_resume(slow):
+    job = optimize(slow, "--llm-spool", "spool", "--steps", 1, "--time", "8s", status=75)
+    assert "1 prompt waits in the spool" in job.stderr and slow.best()["verified"]
+
+
+def test_a_reply_written_over_a_relays_failure_is_taken(slow):
+    options = ["--llm-spool", "spool", "--llm-wait", "0", "--steps", 1]
+    optimize(slow, *options, status=75)
+    slow("relay", "spool", "--once", "--llm-command", "false", status=1)
+    (reply,) = slow.folder.glob("spool/*.reply.md")
+    reply.write_text(fenced(kernel(0)))
+    optimize(slow, *options)
+    assert fates(slow) == {(1, 0): "tuned"}
+    slow("explain", RUN, "--steps", 1, "--allow-host-code")
+
+
+def test_a_failure_to_link_is_named_by_its_cause(slow):
+    slow.write("reply", fenced(kernel(0).replace("affine", "renamed")))
+    job = optimize(slow, "--llm-command", "cat reply", "--steps", 1, "--repairs", 0)
+    assert "compile_error: undefined reference to `affine'" in job.stderr
+    assert "compile_error: undefined reference to `affine'" in job.stdout
+
+
+def test_a_reply_that_breaks_off_is_asked_for_again_aloud(slow):
+    answers = iter([Reply("half", interruption="drop"), "NOT APPLICABLE: no"])
+    with ModelServer(lambda request: next(answers)) as server:
+        assert "trying again" in optimize(slow, *ask(server), "--steps", 1).stderr
+
+
 def test_a_cap_stops_the_questions_that_wait_their_turn(slow):
     with ModelServer(lambda request: "NOT APPLICABLE: no") as server:
         options = ["--steps", 6, "--batch", 6, "--llm-in-flight", 2, "--max-tokens", 1]
