@@ -23,7 +23,6 @@ static int check_form(struct loader *loader, const struct json *root)
     return version ? 0 : loader_fail(loader, root, "\"lode\": 1 is missing");
 }
 
-/* The first size decides the names and their order. */
 /* 1e6 and 2**21 / 2 are extents like any other, which verification must be free to vary. */
 static struct value whole_if_possible(struct value value)
 {
@@ -32,6 +31,7 @@ static struct value whole_if_possible(struct value value)
     return is_whole ? value_integer((int64_t)value.real) : value;
 }
 
+/* The first size decides the names and their order. */
 static int read_size(struct loader *loader, const struct json *node, const struct json *first,
                      struct config *size)
 {
