@@ -163,6 +163,23 @@ def test_a_fast_path_for_aligned_sizes_meets_the_hard_inputs_too(lode, sizes):
     assert_fates(lode, {"two": "verified", "aligned": "far from zero"})
 
 
+@pytest.mark.parametrize(
+    ("sizes", "path"),
+    [
+        ({"m": 256, "n": 4096}, "n == 4096"),
+        ({"m": 256, "n": 4096}, "n >= 2048 && n % 8 == 0"),
+        ({"m": 300, "n": 3001}, "n > 2500"),
+        ({"m": 2048, "n": 128}, "m >= 2048"),
+        ({"m": 64, "n": 1024}, "m == 64 && n == 1024"),
+    ],
+)
+def test_a_path_for_long_extents_meets_the_hard_inputs_too(lode, sizes, path):
+    long = f"if ({path}) {{ {ONE_PASS} }} else {{ {TWO_PASSES} }}"
+    kernels = {"two": norm("float", TWO_PASSES), "long": norm("float", long)}
+    tune(lode, sizes, MATRICES, norm("double", TWO_PASSES), kernels, variant={"options": ["-O1"]})
+    assert_fates(lode, {"two": "verified", "long": "are wrong"})
+
+
 @pytest.mark.parametrize("baseline", ["apart", "together"])
 def test_an_overflow_on_the_way_counts_if_the_baseline_has_none(lode, baseline):
     length = "{} a = x[i], b = w[i] * w[i] + a * a; y[i] = b ? {} : 0;"

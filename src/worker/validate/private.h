@@ -1,6 +1,6 @@
-/* What the battery's files share: battery.c runs the cases, cases.c chooses them, battery_verdict.c
- * weighs their results, gaps.c says what was not tried, sharing.c spares what another size has
- * done, and the other two run the sanitizers and the vendor's library. */
+/* What the battery's files share: battery.c runs the cases, cases.h says what chooses them,
+ * battery_verdict.c weighs their results, gaps.c says what was not tried, sharing.c spares what
+ * another size has done, and the other two run the sanitizers and the vendor's library. */
 #pragma once
 
 #include "worker/execute/output_checker.h"
@@ -133,7 +133,8 @@ static inline const struct device_info *battery_device(const struct battery *bat
     return &battery->setup.placement->devices[battery->setup.task->backend];
 }
 
-/* cases.c. Each step's cases are chosen when it begins, from the results of those before. */
+/* The files of cases.h. Each step's cases are chosen when it begins, from the results of those
+ * before. */
 /* Whether some input gets values that its normal fill would hardly ever draw. */
 bool battery_exceeds_fills(const struct battery *battery, const struct variation *variation);
 struct battery_case battery_case_of(struct battery *battery, enum case_kind kind,

@@ -232,7 +232,7 @@ static double room_to_shrink(int64_t extent)
 }
 
 bool size_draw_aligned(struct arena *arena, const struct size_filter *filter, double most_elements,
-                       struct config *size)
+                       size_t kept, struct config *size)
 {
     *size = config_copy(arena, filter->tuned);
     bool *is_stuck = arena_new(arena, size->count, sizeof *is_stuck);
@@ -240,9 +240,12 @@ bool size_draw_aligned(struct arena *arena, const struct size_filter *filter, do
         size_t chosen = size->count;
         double most_room = 0;
         for (size_t i = 0; i < size->count; i++) {
-            if (!is_stuck[i] && size_can_vary(filter->problem, filter->tuned, i) &&
-                room_to_shrink(extent_of(*size, i)) > most_room) {
-                most_room = room_to_shrink(extent_of(*size, i));
+            if (is_stuck[i] || !size_can_vary(filter->problem, filter->tuned, i))
+                continue;
+            double room = room_to_shrink(extent_of(*size, i));
+            room = i == kept ? fmin(room, 0.5) : room;
+            if (room > most_room) {
+                most_room = room;
                 chosen = i;
             }
         }

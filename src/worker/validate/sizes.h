@@ -44,9 +44,9 @@ bool size_draw(struct arena *arena, const struct size_filter *filter,
 bool size_draw_long(struct arena *arena, const struct size_filter *filter, size_t index,
                     int64_t least, bool thin, struct config *size);
 /* Shrinks the tuned size until no buffer has over `most_elements`, if it can. Its extents stay
- * multiples of the largest powers of two that they can. */
+ * multiples of the largest powers of two that they can. The one at `kept`, if any, shrinks last. */
 bool size_draw_aligned(struct arena *arena, const struct size_filter *filter, double most_elements,
-                       struct config *size);
+                       size_t kept, struct config *size);
 /* The length of the largest buffer. */
 double size_elements(struct arena *arena, const struct problem *problem, struct config size);
 int64_t next_prime(int64_t number);
