@@ -2,7 +2,8 @@
 """Times the confirmation of the bundled kernels: the battery, and the timing of the finalists.
 
 Each kernel is tuned for a few random trials. With --against, another build of lode gets the same
-ones. The exit status is 1 if a winner is not verified.
+ones; an older one needs its own kernels, which --library names. The exit status is 1 if a winner
+is not verified.
 """
 
 import json
@@ -32,18 +33,20 @@ def main() -> None:
     parser.add_argument("--language", default="cuda")
     parser.add_argument("--budget", type=int, default=3)
     parser.add_argument("--against", type=Path, metavar="LODE", help="another build")
+    parser.add_argument("--library", type=Path, default=KERNELS, metavar="FOLDER")
     arguments = parser.parse_args()
+    library = arguments.library
     file = f"{arguments.language}.json"
-    names = arguments.kernels or sorted(path.parent.name for path in KERNELS.glob(f"*/{file}"))
+    names = arguments.kernels or sorted(path.parent.name for path in library.glob(f"*/{file}"))
     all_verified = True
     with tempfile.TemporaryDirectory() as scratch:
         lode = open_lode(arguments, scratch)
         for name in names:
-            ours = confirm(lode, name, KERNELS / name / file, arguments.budget)
+            ours = confirm(lode, name, library / name / file, arguments.budget)
             line = f"{name:12} {describe(ours)}"
             if arguments.against:
                 other = Lode(arguments.against.resolve(), lode.folder)
-                theirs = confirm(other, f"{name}_other", KERNELS / name / file, arguments.budget)
+                theirs = confirm(other, f"{name}_other", library / name / file, arguments.budget)
                 ratio = ours.phase_s("confirm") / theirs.phase_s("confirm")
                 line += f"; the other {describe(theirs)}; {ratio:.2f} times"
             say(f"{line}\n    {ours.trials[-1]['message']} {' '.join(ours.best['limits'])}")
