@@ -5,6 +5,7 @@
 #include "child/confine.h"
 #include "child/roles.h"
 #include "device/counting.h"
+#include "device/kept_code.h"
 #include "device/measure/own_scratch.h"
 #include "device/measure/profiling.h"
 #include "device/measure/timing.h"
@@ -84,6 +85,7 @@ static void execute(struct executor *executor, struct bytes request)
 
     struct outcome *outcomes = arena_new(&arena, execution.count, sizeof *outcomes);
     struct observer observer = {announce, send_output, executor->channel};
+    kept_code_begin(device, execution.keeps_code);
     own_scratch_begin(device, &execution);
     if (!device_failed(device))
         python_functions_begin(device, &execution, executor->buffers->arguments);

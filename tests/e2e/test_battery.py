@@ -5,6 +5,7 @@ import re
 import subprocess
 
 import pytest
+from mock_gpus import install_emulated_gpus
 from support import CASES, RUN
 
 PRECISION = CASES / "precision"
@@ -178,6 +179,67 @@ def test_a_path_for_long_extents_meets_the_hard_inputs_too(lode, sizes, path):
     kernels = {"two": norm("float", TWO_PASSES), "long": norm("float", long)}
     tune(lode, sizes, MATRICES, norm("double", TWO_PASSES), kernels, variant={"options": ["-O1"]})
     assert_fates(lode, {"two": "verified", "long": "are wrong"})
+
+
+def test_a_search_for_the_largest_must_reach_the_end_of_a_row(lode):
+    short = softmax(find="if (n <= 64 || j < n / 8 * 8) top = fmax(top, x[j]);")
+    kernels = {"whole": softmax(), "short": short}
+    tune(lode, {"m": 8, "n": 1003}, MATRICES, softmax("double"), kernels)
+    assert_fates(lode, {"whole": "verified", "short": "are wrong"})
+
+
+def test_a_16_bit_index_fails_on_a_path_for_aligned_sizes(lode):
+    plain = "EACH(i, n) y[i] = 2 * x[i];"
+    short = f"if (n % 8) {{ {plain} }} else EACH(i, n) y[i] = 2 * x[(unsigned short)i];"
+    tune(lode, {"n": 1024}, FLOATS, plain, {"plain": plain, "short": short})
+    assert_fates(lode, {"plain": "verified", "short": "n=66560"})
+
+
+@pytest.mark.parametrize("baseline", ["fresh", "kept"])
+def test_state_from_an_earlier_call_counts_if_the_baseline_keeps_none(lode, baseline):
+    scale = "{} float share; share = {}1.0f / n; EACH(i, n) y[i] = share * x[i];"
+    kernels = {"fresh": scale.format("", ""), "kept": scale.format("static", "share ? share : ")}
+    kernels = dict(sorted(kernels.items(), key=lambda item: item[0] != baseline))
+    kernels["fresh"] += " for (volatile int i = 0; i < 900000; i++) {}" * (baseline == "kept")
+    tune(lode, ROW, FLOATS, scale.format("", ""), kernels)
+    if baseline == "fresh":
+        assert_fates(lode, {"fresh": "verified", "kept": "after calls at other sizes"})
+    else:
+        assert "call it at one size in a process" in lode("best", RUN).stdout
+
+
+@pytest.mark.parametrize("is_emulated", [True, pytest.param(False, marks=pytest.mark.gpu)])
+def test_a_gpu_kernel_may_not_keep_state_either(lode, is_emulated):
+    if is_emulated:
+        install_emulated_gpus(lode)
+    lode.write(
+        "k.cu",
+        """__device__ float kept;
+        extern "C" __global__ void f(int n, const float *x, float *y) {
+            float share = KEEPS && kept ? kept : 1.0f / n;
+            for (int i = 0; i < n; i++) y[i] = share * x[i];
+            kept = share;
+        }""",
+    )
+    code = {"source": "k.cu", "entry": "f", "block": [1], "grid": [1]}
+    variants = [
+        code | {"name": name, "options": [f"-DKEEPS={keeps}"]}
+        for keeps, name in enumerate(["fresh", "kept"])
+    ]
+    lode.write(
+        "r.c", "void f(int n, const float *x, float *y) { for (int i = n; i--;) y[i] = x[i] / n; }"
+    )
+    keys = {"size_constraints": ["1 <= n <= 256"], "reference": {"source": "r.c", "entry": "f"}}
+    lode.write("problem.json", problem_of({"n": 256}, FLOATS) | keys | {"variants": variants})
+    lode.tune()
+    assert_fates(lode, {"fresh": "verified", "kept": "after calls at other sizes"})
+
+
+def test_a_need_for_more_alignment_than_malloc_gives_is_a_limit(lode):
+    plain = "EACH(i, n) y[i] = 2 * x[i];"
+    tune(lode, ROW, FLOATS, plain, {"strict": f"if ((long)y % 32) __builtin_trap(); {plain}"})
+    assert lode.best()["verified"]
+    assert "aligned to only 16 bytes" in lode("best", RUN).stdout
 
 
 @pytest.mark.parametrize("baseline", ["apart", "together"])

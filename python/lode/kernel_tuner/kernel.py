@@ -6,13 +6,15 @@ import math
 import os
 import re
 import shutil
+import subprocess
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
-from lode.errors import InputError, LodeError, UnsupportedError
+from lode.errors import InputError, LodeError, LodeWarning, UnsupportedError
 from lode.kernel_tuner.callers import CudaUse, cpp_caller, fortran_caller
 from lode.kernel_tuner.space import Config, evaluate
 
@@ -50,6 +52,19 @@ def path_of(source: Any) -> Path | None:
     """Returns None if the source is code, or a function that writes code."""
     is_name = isinstance(source, str) and re.fullmatch(r"[^\n(){};]{1,250}\.\w+", source)
     return Path(source).absolute() if is_name or isinstance(source, os.PathLike) else None
+
+
+def with_known_architectures(option: str, nvcc: str) -> str:
+    """Code for an old architecture also runs on later ones. So if nvcc has dropped the one that an
+    option names, its oldest serves."""
+    if not (named := re.search(r"\b(?:sm|compute)_(\d+)\b", option)):
+        return option
+    listed = subprocess.run([nvcc, "--list-gpu-code"], capture_output=True, text=True).stdout
+    oldest = min(map(int, re.findall(r"sm_(\d+)", listed)), default=0)
+    if int(named[1]) >= oldest:
+        return option
+    warnings.warn(f"this nvcc has no {named[0]}, so sm_{oldest} is used", LodeWarning, stacklevel=7)
+    return re.sub(rf"\b(sm|compute)_{named[1]}\b", rf"\1_{oldest}", option)
 
 
 @dataclass
@@ -133,6 +148,8 @@ class Kernel:
             elif place and options[place - 1] in ("-I", "-L", "-isystem", "--include-path"):
                 options[place] = os.path.abspath(option)
         if self.calls_cuda:
+            nvcc = self.variables()["LODE_CXX"]
+            options = [with_known_architectures(option, nvcc) for option in options]
             options += ["-x", "cu", "--forward-unknown-to-host-compiler"]
         if self.is_host_code and "CL/cl.h" in self.text:
             options.append("-l:libOpenCL.so.1")

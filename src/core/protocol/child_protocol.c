@@ -128,6 +128,8 @@ void execution_wire(struct wire *wire, struct execution *execution)
     WIRE(wire, execution->seed);
     WIRE(wire, execution->shift);
     wire_bool(wire, &execution->bare);
+    wire_bool(wire, &execution->misaligned);
+    wire_bool(wire, &execution->keeps_code);
     wire_bool(wire, &execution->measure_peaks);
     WIRE_ENUM(wire, execution->objective, OBJECTIVE_COUNT);
     WIRE(wire, execution->form.samples);

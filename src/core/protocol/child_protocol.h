@@ -134,6 +134,8 @@ struct trial_form {
     uint32_t *shown; /* operands that are sent as OUTPUT after the first launch */
 };
 
+enum { MALLOC_ALIGNMENT = 16 };
+
 struct execution {
     enum execution_kind kind;
     uint64_t data_id; /* the executor keeps its buffers while this stays the same */
@@ -150,6 +152,8 @@ struct execution {
     uint64_t seed;
     uint32_t shift; /* of the buffers from their usual addresses, in steps that keep them aligned */
     bool bare;      /* no guard bands, so that a fence or a sanitizer sees a stray read */
+    bool misaligned;    /* a CPU's buffers have only the alignment that malloc gives */
+    bool keeps_code;    /* Its kernels stay loaded, with their variables, for the next that does. */
     bool measure_peaks; /* A profile adds the device's ceilings to its first successful outcome. */
     struct trial_form form;
     size_t count;

@@ -15,6 +15,7 @@
 #include "core/results/metric.h"
 #include "device/counting.h"
 #include "device/cpu/cc.h"
+#include "device/kept_code.h"
 #include "device/library.h"
 
 enum { CACHE_LINE = 64 };
@@ -31,10 +32,15 @@ const char *const cpu_thread_runtimes[] = {"libgomp.so.1", "libomp.so", "libomp.
 
 typedef void trampoline(void **arguments);
 
-struct kernel {
+struct module {
     int file;
     char path[32];
     void *library;
+    bool is_kept;
+};
+
+struct kernel {
+    struct module *module;
     size_t count;
     trampoline **launches;
     void **arguments;
@@ -205,27 +211,57 @@ static void keep_thread_runtimes(void)
             kept[i] = dlopen(cpu_thread_runtimes[i], RTLD_NOW | RTLD_NOLOAD);
 }
 
+static void unload_module(struct device *device, void *handle)
+{
+    struct module *module = handle;
+    if (module->library) {
+        keep_thread_runtimes();
+        dlclose(module->library);
+        /* A library that stays loaded would be found again under its reused path. */
+        if (dlopen(module->path, RTLD_NOW | RTLD_NOLOAD)) {
+            module->file = -1;
+            device->fault.fatal = true;
+        }
+    }
+    if (module->file >= 0)
+        close(module->file);
+    free(module);
+}
+
+static struct module *load_module(struct device *device, struct bytes code)
+{
+    struct module *module = kept_code_find(code);
+    if (module)
+        return module;
+    module = memory_new(1, sizeof *module);
+    /* A file in memory works where the temporary folder is mounted noexec. */
+    module->file = memfd_create("lode-kernel", MFD_CLOEXEC);
+    if (module->file < 0 || file_write_all(module->file, code) != 0) {
+        device_fail(device, STATUS_INFRASTRUCTURE, "cannot hold the kernel in memory");
+        return module;
+    }
+    snprintf(module->path, sizeof module->path, "/proc/self/fd/%d", module->file);
+    module->library = dlopen(module->path, RTLD_NOW | RTLD_LOCAL);
+    if (module->library)
+        module->is_kept = kept_code_add(code, module, unload_module);
+    else
+        device_fail(device, STATUS_LAUNCH_ERROR, "cannot load the kernel: %s", dlerror());
+    return module;
+}
+
 static struct kernel *cpu_load(struct device *device, const struct executable *executable,
                                struct device_argument *arguments, struct outcome *outcome)
 {
     (void)outcome;
     const struct launch_plan *plan = &executable->plan;
     struct kernel *kernel = memory_new(1, sizeof *kernel);
-    /* A file in memory works where the temporary folder is mounted noexec. */
-    kernel->file = memfd_create("lode-kernel", MFD_CLOEXEC);
-    if (kernel->file < 0 || file_write_all(kernel->file, executable->binary.code) != 0) {
-        device_fail(device, STATUS_INFRASTRUCTURE, "cannot hold the kernel in memory");
+    kernel->module = load_module(device, executable->binary.code);
+    void *library = kernel->module->library;
+    if (!library)
         return kernel;
-    }
-    snprintf(kernel->path, sizeof kernel->path, "/proc/self/fd/%d", kernel->file);
-    kernel->library = dlopen(kernel->path, RTLD_NOW | RTLD_LOCAL);
-    if (!kernel->library) {
-        device_fail(device, STATUS_LAUNCH_ERROR, "cannot load the kernel: %s", dlerror());
-        return kernel;
-    }
 
     if (executable->reports_time)
-        kernel->reported_ms = dlsym(kernel->library, C_REPORTED_TIME);
+        kernel->reported_ms = dlsym(library, C_REPORTED_TIME);
     size_t total = 0;
     for (size_t i = 0; i < plan->launch_count; i++)
         total += plan->launches[i].argument_count;
@@ -245,7 +281,7 @@ static struct kernel *cpu_load(struct device *device, const struct executable *e
         snprintf(name, sizeof name, C_TRAMPOLINE "%zu", i);
         struct library_symbol symbol = {name, &kernel->launches[i], false};
         struct error error;
-        if (library_bind(kernel->library, &symbol, 1, &error) != 0)
+        if (library_bind(library, &symbol, 1, &error) != 0)
             device_fail(device, STATUS_LAUNCH_ERROR, "the compiled kernel lacks %s", name);
     }
     return kernel;
@@ -253,17 +289,8 @@ static struct kernel *cpu_load(struct device *device, const struct executable *e
 
 static void cpu_unload(struct device *device, struct kernel *kernel)
 {
-    if (kernel->library) {
-        keep_thread_runtimes();
-        dlclose(kernel->library);
-        /* A library that stays loaded would be found again under its reused path. */
-        if (dlopen(kernel->path, RTLD_NOW | RTLD_NOLOAD)) {
-            kernel->file = -1;
-            device->fault.fatal = true;
-        }
-    }
-    if (kernel->file >= 0)
-        close(kernel->file);
+    if (!kernel->module->is_kept)
+        unload_module(device, kernel->module);
     free(kernel->arguments);
     free(kernel->launches);
     free(kernel);

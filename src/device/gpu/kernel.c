@@ -6,6 +6,7 @@
 #include "device/gpu/gpu.h"
 #include "device/gpu/parts.h"
 #include "device/gpu/routine.h"
+#include "device/kept_code.h"
 #include "device/relocation.h"
 
 struct bound_launch {
@@ -18,6 +19,7 @@ struct bound_launch {
 struct kernel {
     struct arena arena;
     gpu_module module;
+    bool is_kept;
     const struct launch_plan *plan;
     const struct binary *binary;
     const struct device_argument *arguments;
@@ -214,6 +216,21 @@ void gpu_refresh(struct device *device, struct kernel *kernel)
                     &kernel->arguments[plan->symbols[i].argument]);
 }
 
+static void unload_module(struct device *device, void *module)
+{
+    DEVICE_AS(struct gpu, device)->call.module_unload(module);
+}
+
+static void load_module(struct gpu *gpu, struct kernel *kernel)
+{
+    struct bytes code = kernel->binary->code;
+    kernel->module = kept_code_find(code);
+    kernel->is_kept = kernel->module != NULL;
+    if (!kernel->is_kept &&
+        gpu_check(gpu, gpu->call.module_load(&kernel->module, code.data), "loading the kernel"))
+        kernel->is_kept = kept_code_add(code, kernel->module, unload_module);
+}
+
 struct kernel *gpu_load(struct device *device, const struct executable *executable,
                         struct device_argument *arguments, struct outcome *outcome)
 {
@@ -230,8 +247,7 @@ struct kernel *gpu_load(struct device *device, const struct executable *executab
     }
     kernel->launches = arena_new(&kernel->arena, plan->launch_count, sizeof *kernel->launches);
     if (!binary->part_count)
-        gpu_check(gpu, gpu->call.module_load(&kernel->module, binary->code.data),
-                  "loading the kernel");
+        load_module(gpu, kernel);
     size_t widest = device_widest_launch(plan);
     for (size_t i = 0; i < plan->launch_count && !device_failed(device); i++) {
         const struct launch *launch = &plan->launches[i];
@@ -287,8 +303,8 @@ void gpu_unload(struct device *device, struct kernel *kernel)
 {
     if (kernel->routine.library)
         routine_close(&kernel->routine);
-    if (kernel->module)
-        DEVICE_AS(struct gpu, device)->call.module_unload(kernel->module);
+    if (kernel->module && !kernel->is_kept)
+        unload_module(device, kernel->module);
     for (size_t i = 0; kernel->launches && i < kernel->plan->launch_count; i++)
         gpu_part_unload(DEVICE_AS(struct gpu, device), &kernel->launches[i].part);
     arena_free(&kernel->arena);

@@ -72,6 +72,8 @@ static void set_up_buffer(struct device_buffers *buffers, size_t index,
     memory->margin = device->info.is_gpu ? GPU_MARGIN : CPU_MARGIN + STAGGER * (index % 8);
     memory->margin =
         buffers->bare ? 0 : memory->margin + STAGGER * (buffers->shift * (index + 1) % 16);
+    if (buffers->misaligned && !operand->record)
+        memory->margin += MALLOC_ALIGNMENT;
     device->class->allocate(device, memory);
     buffer->poison = buffer->guard = poison_of(&buffers->workload, index);
     if (operand->access != ACCESS_OUT)
@@ -134,6 +136,7 @@ struct device_buffers *device_buffers_create(struct device *device,
     buffers->kind = execution->kind;
     buffers->shift = execution->shift;
     buffers->bare = execution->bare;
+    buffers->misaligned = execution->misaligned;
     size_t count = execution->workload.count;
     struct operand *operands =
         arena_copy(&buffers->arena, execution->workload.operands, count, sizeof *operands);

@@ -22,7 +22,7 @@ struct device_buffers {
     uint64_t data_id;
     enum execution_kind kind;
     uint32_t shift;
-    bool bare;
+    bool bare, misaligned;
     struct workload workload;
     struct data_layout layout;
     char *files[2]; /* mapped: the inputs, and the expected outputs or the decoy */

@@ -143,7 +143,9 @@ static double restyle_real(struct styling *styling, size_t index, double number)
         return nearly_equal(styling, index);
     case STYLE_FAR:
         return 8192 * fmin(number, 1) - 24576;
-    case STYLE_SPIKES:
+    case STYLE_SPIKES: /* The last overflows an exp, if a search for the largest has left it out. */
+        if (index + 1 == styling->count)
+            return 230;
         return one_in(styling, 256) ? copysign(100, number) + 28 * number : number;
     case STYLE_ZEROS:
         return with_zeros(styling, index, number);

@@ -215,6 +215,8 @@ bool battery_make_run(struct battery *battery, struct battery_case *item, enum e
                       .allowance_s = task->allowance_s,
                       .seed = task->id,
                       .bare = kind == EXECUTE_EXPOSED,
+                      .misaligned = item->kind == KIND_MISALIGNED,
+                      .keeps_code = item->kind == KIND_SEQUEL,
                       .shift = kind == EXECUTE_PROBE ? (uint32_t)battery->next + 1 : 0,
                       .candidates = arena_new(&battery->arena, task->count + 1, sizeof executable)},
         .finalists = arena_new(&battery->arena, task->count, sizeof(size_t)),
@@ -400,6 +402,9 @@ static void begin_next_step(struct battery *battery)
     } else if (battery->step == STEP_STYLES && !is_decided(battery)) {
         battery_add_styles(battery);
         battery_add_audit(battery);
+    } else if (battery->step == STEP_HABITS && !is_decided(battery)) {
+        compilers_pause(battery->setup.compilers, false);
+        battery_add_habits(battery);
     } else if (battery->step == STEP_OVER && !battery->setup.is_rehearsal) {
         add_remarks(battery, battery->doubts);
         add_remarks(battery, battery->limits);

@@ -292,8 +292,40 @@ static void reject_for(struct battery *battery, size_t finalist, const struct ba
     reject(battery, finalist, &item->variation, failure);
 }
 
+/* A user's variant may ask for more alignment than malloc gives. A model's may only if the baseline
+ * does. No variant may keep state between calls, unless the baseline does. */
+static void weigh_habit(struct battery *battery, const struct battery_case *item)
+{
+    bool is_sequel = item->kind == KIND_SEQUEL;
+    int32_t baseline = battery->setup.task->baseline;
+    bool is_shared = battery_has_baseline(battery) && (!case_is_passed(&item->results[baseline]) ||
+                                                       battery->records[baseline].keeps_state);
+    for (size_t i = 0; i < battery->setup.task->count; i++) {
+        struct outcome failure = item->results[i].failure;
+        struct record *record = &battery->records[i];
+        if (!finalist_is_in(battery, i) || failure.status == STATUS_OK ||
+            has_refused(&item->results[i]))
+            continue;
+        bool may = is_shared || (!is_sequel && !battery->setup.finalists[i].form.variant->ancestor);
+        if (may && failure.status != STATUS_INFRASTRUCTURE) {
+            record->keeps_state |= is_sequel;
+            record->needs_alignment |= !is_sequel;
+            continue;
+        }
+        failure.message = arena_printf(&battery->arena, "%s, %s",
+                                       is_sequel ? "after calls at other sizes"
+                                                 : "on buffers that are aligned to only 16 bytes",
+                                       failure.message);
+        reject(battery, i, &item->variation, failure);
+    }
+}
+
 void battery_weigh_case(struct battery *battery, const struct battery_case *item)
 {
+    if (item->kind == KIND_SEQUEL || item->kind == KIND_MISALIGNED) {
+        weigh_habit(battery, item);
+        return;
+    }
     const struct case_result *baseline = baseline_result(battery, item);
     const struct variation *variation = &item->variation;
     bool is_uncharted = item->kind == KIND_SIZE && battery_is_uncharted(battery, variation->size);
@@ -429,6 +461,14 @@ static void record_coverage(struct battery *battery, size_t finalist)
         coverage_add_line(arena, &coverage->limits,
                           "on inputs that are NaN or infinite it differs from the reference, as "
                           "the baseline does");
+    if (record->keeps_state)
+        coverage_add_line(arena, &coverage->limits,
+                          "it is wrong after calls at other sizes, as the baseline is; call it at "
+                          "one size in a process");
+    if (record->needs_alignment)
+        coverage_add_line(arena, &coverage->limits,
+                          "it fails on buffers that are aligned to only 16 bytes, as malloc's are; "
+                          "align them to 64");
     if (record->mishandles_huge)
         coverage_add_line(
             arena, &coverage->limits,

@@ -21,6 +21,14 @@ struct battery_case battery_case_of(struct battery *battery, enum case_kind kind
     return item;
 }
 
+struct battery_case *battery_append_case(struct battery *battery, enum case_kind kind,
+                                         struct variation variation)
+{
+    struct battery_case item = battery_case_of(battery, kind, variation);
+    ARRAY_PUSH(battery->cases, arena_copy(&battery->arena, &item, 1, sizeof item));
+    return battery->cases.items[battery->cases.count - 1];
+}
+
 struct battery_case *battery_add_case(struct battery *battery, enum case_kind kind,
                                       struct variation variation)
 {
@@ -32,8 +40,7 @@ struct battery_case *battery_add_case(struct battery *battery, enum case_kind ki
             variation_equal(&other, &item.variation))
             return NULL;
     }
-    ARRAY_PUSH(battery->cases, arena_copy(&battery->arena, &item, 1, sizeof item));
-    return battery->cases.items[battery->cases.count - 1];
+    return battery_append_case(battery, kind, variation);
 }
 
 bool battery_has_variable(const struct battery *battery, bool buffer, bool floating)

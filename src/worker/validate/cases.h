@@ -45,6 +45,8 @@ static inline double elements_at(struct battery *battery, struct config size)
     return size_elements(&battery->arena, problem_of(battery), size);
 }
 
+struct battery_case *battery_append_case(struct battery *battery, enum case_kind kind,
+                                         struct variation variation);
 /* Returns NULL if the battery has such a case already, whatever its seed. */
 struct battery_case *battery_add_case(struct battery *battery, enum case_kind kind,
                                       struct variation variation);

@@ -14,6 +14,7 @@ enum battery_step {
     STEP_STYLES,
     STEP_SANITIZERS,
     STEP_TIMING,
+    STEP_HABITS, /* what an application does, and the other steps do not */
     STEP_OVER
 };
 
@@ -21,7 +22,9 @@ enum case_kind {
     KIND_SIZE,
     KIND_STYLE,
     KIND_AUDIT, /* only the reference runs, to see whether it ignores an input */
-    KIND_TIMED
+    KIND_TIMED,
+    KIND_SEQUEL,    /* the kernel stays loaded from one such case to the next */
+    KIND_MISALIGNED /* the buffers are aligned only as malloc's are */
 };
 
 /* How one finalist did on one case. */
@@ -65,7 +68,7 @@ struct record {
     bool missed_baseline_fault; /* it did not pass some case that the baseline fails */
     bool mishandles_not_finite; /* as the baseline does */
     bool mishandles_extremes;   /* likewise, for values far outside a normal fill */
-    bool mishandles_huge;
+    bool mishandles_huge, keeps_state, needs_alignment;
     bool sanitized;
 };
 
@@ -144,6 +147,7 @@ void battery_add_sizes(struct battery *battery);
 void battery_add_more_sizes(struct battery *battery);
 void battery_add_styles(struct battery *battery);
 void battery_add_audit(struct battery *battery);
+void battery_add_habits(struct battery *battery);
 /* Adds a milder form of a case that the reference could not take, if there is one. */
 void battery_add_retry(struct battery *battery, const struct battery_case *item);
 /* Whether a failure of the baseline at this size would only mean that the domain ends there. */

@@ -25,7 +25,7 @@ static void add_size(struct battery *battery, struct config size, const struct s
         return;
     item->awkward = awkward;
     for (size_t i = 0; i < size.count && battery->step == STEP_MORE_SIZES; i++)
-        item->is_longest |= can_vary(battery, i) && extent_of(size, i) >= LONGEST_EXTENT;
+        item->is_longest |= can_vary(battery, i) && extent_of(size, i) > UINT16_MAX;
 }
 
 /* A recipe, one long extent, or an aligned size. */
@@ -39,6 +39,20 @@ struct size_wish {
     size_t shape; /* SHAPE_ALIGNED or a long one; otherwise 0 */
 };
 
+static bool draw(struct battery *battery, const struct size_filter *filter, struct size_wish wish,
+                 struct config *size)
+{
+    if (wish.shape) {
+        double most = battery_most_elements(battery, wish.shape);
+        struct kept_extent kept = {wish.shape < SHAPE_LONG ? SIZE_MAX : wish.shape - SHAPE_LONG,
+                                   wish.least};
+        return size_draw_aligned(&battery->arena, filter, wish.least ? 9 * most : most, kept, size);
+    }
+    return wish.least
+               ? size_draw_long(&battery->arena, filter, wish.index, wish.least, wish.thin, size)
+               : size_draw(&battery->arena, filter, wish.recipe, size);
+}
+
 /* Draws once for the problem, and again for each finalist whose constraints rule out all that has
  * been drawn. Returns false if the problem itself allows no such size. */
 static bool grant(struct battery *battery, struct size_wish wish)
@@ -51,13 +65,7 @@ static bool grant(struct battery *battery, struct size_wish wish)
             continue;
         filter.finalist = turn ? &battery->setup.finalists[turn - 1] : NULL;
         struct config size;
-        bool drawn =
-            wish.shape ? size_draw_aligned(
-                             &battery->arena, &filter, battery_most_elements(battery, wish.shape),
-                             wish.shape < SHAPE_LONG ? SIZE_MAX : wish.shape - SHAPE_LONG, &size)
-            : wish.least
-                ? size_draw_long(&battery->arena, &filter, wish.index, wish.least, wish.thin, &size)
-                : size_draw(&battery->arena, &filter, wish.recipe, &size);
+        bool drawn = draw(battery, &filter, wish, &size);
         if (!drawn && turn == 0)
             return false;
         if (!drawn)
@@ -104,10 +112,8 @@ static void add_captured(struct battery *battery)
 {
     struct variation cases[MOST_CAPTURED_CASES];
     size_t count = captured_cases(&battery->arena, problem_of(battery), tuned_size(battery), cases);
-    for (size_t i = 0; i < count; i++) {
-        struct battery_case item = battery_case_of(battery, KIND_STYLE, cases[i]);
-        ARRAY_PUSH(battery->cases, arena_copy(&battery->arena, &item, 1, sizeof item));
-    }
+    for (size_t i = 0; i < count; i++)
+        battery_append_case(battery, KIND_STYLE, cases[i]);
 }
 
 void battery_add_sizes(struct battery *battery)
@@ -202,6 +208,11 @@ static void add_longest_size(struct battery *battery, size_t index)
             tried_sizes_passed(known, item->variation.size)) {
             grant(battery,
                   (struct size_wish){recipe, index, LONGEST_EXTENT, true, .seed = 60 + index});
+            /* Those are odd, so they miss a path for aligned sizes. */
+            if (extent_of(tuned_size(battery), index) <= UINT16_MAX &&
+                battery_lost_alignment(battery, NULL) > 0)
+                grant(battery, (struct size_wish){&plain, .least = UINT16_MAX + 2, .cheap = true,
+                                                  .seed = 32, .shape = SHAPE_LONG + index});
             return;
         }
     }

@@ -232,10 +232,15 @@ static double room_to_shrink(int64_t extent)
 }
 
 bool size_draw_aligned(struct arena *arena, const struct size_filter *filter, double most_elements,
-                       size_t kept, struct config *size)
+                       struct kept_extent kept, struct config *size)
 {
     *size = config_copy(arena, filter->tuned);
     bool *is_stuck = arena_new(arena, size->count, sizeof *is_stuck);
+    if (kept.least) {
+        int64_t unit = alignment_of(extent_of(*size, kept.index));
+        size->settings[kept.index].value.integer = (kept.least + unit - 1) / unit * unit;
+        is_stuck[kept.index] = true;
+    }
     while (size_elements(arena, filter->problem, *size) > most_elements) {
         size_t chosen = size->count;
         double most_room = 0;
@@ -243,7 +248,7 @@ bool size_draw_aligned(struct arena *arena, const struct size_filter *filter, do
             if (is_stuck[i] || !size_can_vary(filter->problem, filter->tuned, i))
                 continue;
             double room = room_to_shrink(extent_of(*size, i));
-            room = i == kept ? fmin(room, 0.5) : room;
+            room = i == kept.index ? fmin(room, 0.5) : room;
             if (room > most_room) {
                 most_room = room;
                 chosen = i;

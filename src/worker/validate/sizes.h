@@ -43,10 +43,16 @@ bool size_draw(struct arena *arena, const struct size_filter *filter,
  * If it is `thin`, they are 1 where the constraints allow that. */
 bool size_draw_long(struct arena *arena, const struct size_filter *filter, size_t index,
                     int64_t least, bool thin, struct config *size);
+/* An extent that shrinks last. With `least`, it grows to that instead, and keeps its alignment. */
+struct kept_extent {
+    size_t index; /* SIZE_MAX for none */
+    int64_t least;
+};
+
 /* Shrinks the tuned size until no buffer has over `most_elements`, if it can. Its extents stay
- * multiples of the largest powers of two that they can. The one at `kept`, if any, shrinks last. */
+ * multiples of the largest powers of two that they can. */
 bool size_draw_aligned(struct arena *arena, const struct size_filter *filter, double most_elements,
-                       size_t kept, struct config *size);
+                       struct kept_extent kept, struct config *size);
 /* The length of the largest buffer. */
 double size_elements(struct arena *arena, const struct problem *problem, struct config size);
 int64_t next_prime(int64_t number);

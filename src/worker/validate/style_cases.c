@@ -1,4 +1,4 @@
-/* Chooses the battery's kinds of input, and the audit's cases. */
+/* Chooses the battery's kinds of input, the audit's cases, and an application's habits. */
 #include <math.h>
 
 #include "worker/validate/cases.h"
@@ -28,7 +28,7 @@ static const struct style_recipe {
     {STYLE_SCALED, SHAPE_USUAL, .scale = 0x1p-10},
     {STYLE_ROUND, SHAPE_USUAL, .scale = 8},
     {STYLE_FAR, SHAPE_USUAL, .input = 1},
-    {STYLE_SPIKES, SHAPE_OTHER, .scale = 0},
+    {STYLE_SPIKES, SHAPE_USUAL, .scale = 0},
     {STYLE_ROUND, SHAPE_OTHER, .scale = 1},
     {STYLE_SCALED, SHAPE_OTHER, .scale = 0x1p-5, .other_scalars = true},
     {STYLE_SCALED, SHAPE_USUAL, .scale = 128, .integers = true},
@@ -49,6 +49,7 @@ static const struct style_recipe {
     {STYLE_SCALED, SHAPE_SHORT_ROWS, .scale = 128},
     {STYLE_NEGATIVE, SHAPE_FEW_ROWS, .other_scalars = true},
     {STYLE_CLOSE, SHAPE_USUAL, .input = 1},
+    {STYLE_SPIKES, SHAPE_OTHER, .scale = 0},
 };
 
 /* The longest dimension, or the size's count if it has none. */
@@ -182,7 +183,7 @@ void battery_add_styles(struct battery *battery)
             continue;
         has_any = true;
         omitted += !add_style(battery, variation, recipe->shape, &left);
-        if (recipe->shape == SHAPE_USUAL || recipe->style == STYLE_SPIKES)
+        if (recipe->shape == SHAPE_USUAL)
             repeated[repeats++] = variation;
     }
     /* An awkward size may take a kernel's general path, and leave the tuned size's untried. */
@@ -258,4 +259,33 @@ void battery_add_audit(struct battery *battery)
         if (argument_can_vary(argument) && argument->access == ACCESS_IN)
             battery_add_case(battery, KIND_AUDIT, base);
     }
+}
+
+static struct config smallest_size(struct battery *battery, size_t finalist)
+{
+    const struct tried_sizes *known = &battery->records[finalist].sizes;
+    struct config smallest = known->passed.items[0];
+    for (size_t i = 1; i < known->passed.count; i++)
+        if (elements_at(battery, known->passed.items[i]) < elements_at(battery, smallest))
+            smallest = known->passed.items[i];
+    return smallest;
+}
+
+/* An application calls one loaded kernel at size after size, and takes its buffers from malloc. */
+void battery_add_habits(struct battery *battery)
+{
+    size_t first = battery_first_finalist(battery);
+    enum backend backend = battery->setup.task->backend;
+    if (!can_compute_outputs(battery) || problem_of(battery)->capture)
+        return;
+    struct config aligned = battery_choose_size(battery, first, SHAPE_ALIGNED);
+    struct config smallest = smallest_size(battery, first);
+    struct config sequels[] = {smallest, battery_choose_size(battery, first, SHAPE_USUAL), aligned,
+                               smallest};
+    bool has_state = backend == BACKEND_CPU || backend == BACKEND_CUDA || backend == BACKEND_HIP;
+    for (size_t i = 0;
+         i < COUNT_OF(sequels) && has_state && battery->records[first].sizes.passed.count > 1; i++)
+        battery_append_case(battery, KIND_SEQUEL, (struct variation){sequels[i], .seed = 80 + i});
+    if (backend == BACKEND_CPU)
+        battery_append_case(battery, KIND_MISALIGNED, (struct variation){aligned, .seed = 82});
 }

@@ -174,6 +174,14 @@ def test_host_code_that_calls_cuda_on_pinned_arrays(monkeypatch, has_gpu):
         assert "__error__" in tune({"cost": [3]}, CUDA_HOST, lang="C")[0][0]
 
 
+@pytest.mark.skipif(not find_cuda_tool("nvcc"), reason="needs nvcc")
+def test_an_architecture_that_nvcc_has_dropped_gives_way_to_its_oldest(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    with pytest.warns(package.LodeWarning) as caught:
+        tune({"cost": [3]}, CUDA_HOST, lang="C", compiler_options=["-arch=sm_20"])
+    assert "this nvcc has no sm_20, so sm_" in str(caught[0].message)
+
+
 @pytest.mark.opencl
 def test_host_code_that_calls_opencl():
     source = """#include <CL/cl.h>
