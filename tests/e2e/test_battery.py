@@ -188,6 +188,16 @@ def test_a_search_for_the_largest_must_reach_the_end_of_a_row(lode):
     assert_fates(lode, {"whole": "verified", "short": "are wrong"})
 
 
+def test_it_must_reach_the_end_of_a_padded_row_too(lode):
+    def padded(*arguments, **keys):
+        return softmax(*arguments, **keys).replace("x += n;", "x += n + 5;")
+
+    buffers = [buffer("x", "float32", "m * (n + 5)"), MATRICES[1]]
+    short = padded(find="if (n < 8 || j < n / 8 * 8) top = fmax(top, x[j]);")
+    tune(lode, {"m": 16, "n": 1003}, buffers, padded("double"), {"whole": padded(), "short": short})
+    assert_fates(lode, {"whole": "verified", "short": "are wrong"})
+
+
 def test_a_16_bit_index_fails_on_a_path_for_aligned_sizes(lode):
     plain = "EACH(i, n) y[i] = 2 * x[i];"
     short = f"if (n % 8) {{ {plain} }} else EACH(i, n) y[i] = 2 * x[(unsigned short)i];"

@@ -8,6 +8,8 @@
 /* The reference's time at the tuned size decides how much can be spent there. */
 static const double quick_reference_s = 0.1, audit_reference_s = 0.3, bearable_reference_s = 3;
 
+enum { TAIL_EXTENT = 31 }; /* much of it lies past the last whole vector */
+
 /* A kernel may choose its path by alignment or by length. So the aligned shape is divisible as the
  * tuned size is, and the shape SHAPE_LONG + i also keeps the tuned extent at the index i. */
 enum shape {

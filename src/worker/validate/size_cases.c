@@ -36,18 +36,15 @@ struct size_wish {
     bool cheap;
     uint64_t seed;
     bool thin;
-    size_t shape; /* SHAPE_ALIGNED or a long one; otherwise 0 */
+    double most_elements; /* 0 unless it is aligned, in which case `least` is exact */
 };
 
 static bool draw(struct battery *battery, const struct size_filter *filter, struct size_wish wish,
                  struct config *size)
 {
-    if (wish.shape) {
-        double most = battery_most_elements(battery, wish.shape);
-        struct kept_extent kept = {wish.shape < SHAPE_LONG ? SIZE_MAX : wish.shape - SHAPE_LONG,
-                                   wish.least};
-        return size_draw_aligned(&battery->arena, filter, wish.least ? 9 * most : most, kept, size);
-    }
+    if (wish.most_elements)
+        return size_draw_aligned(&battery->arena, filter, wish.most_elements,
+                                 (struct kept_extent){wish.index, wish.least}, size);
     return wish.least
                ? size_draw_long(&battery->arena, filter, wish.index, wish.least, wish.thin, size)
                : size_draw(&battery->arena, filter, wish.recipe, size);
@@ -71,7 +68,7 @@ static bool grant(struct battery *battery, struct size_wish wish)
         if (!drawn)
             continue;
         add_size(battery, size, wish.recipe, wish.seed,
-                 turn == 0 && !wish.recipe->halved && !wish.shape);
+                 turn == 0 && !wish.recipe->halved && !wish.most_elements);
         for (size_t i = 0; i < count; i++)
             served[i] |=
                 finalist_is_in(battery, i) && size_fits(&battery->setup.finalists[i], size);
@@ -116,6 +113,28 @@ static void add_captured(struct battery *battery)
         battery_append_case(battery, KIND_STYLE, cases[i]);
 }
 
+static void add_aligned(struct battery *battery, struct kept_extent kept, double most_elements)
+{
+    grant(battery, (struct size_wish){&plain, kept.index, kept.value, .cheap = true, .seed = 30,
+                                      .most_elements = most_elements});
+}
+
+/* All extents shrink; then each in turn stays as it was tuned, and is the only awkward one. */
+static void add_aligned_sizes(struct battery *battery)
+{
+    double few = battery_most_elements(battery, SHAPE_ALIGNED);
+    if (battery_lost_alignment(battery, NULL) > 0)
+        add_aligned(battery, (struct kept_extent){.index = SIZE_MAX}, few);
+    for (size_t i = 0; i < tuned_size(battery).count; i++) {
+        if (!can_vary(battery, i))
+            continue;
+        add_aligned(battery, (struct kept_extent){.index = i},
+                    battery_most_elements(battery, SHAPE_LONG));
+        if (extent_of(tuned_size(battery), i) > TAIL_EXTENT)
+            add_aligned(battery, (struct kept_extent){i, TAIL_EXTENT}, few);
+    }
+}
+
 void battery_add_sizes(struct battery *battery)
 {
     static const struct size_recipe above = {1, 1, .style = STYLE_POSITIVE};
@@ -129,13 +148,7 @@ void battery_add_sizes(struct battery *battery)
     for (size_t i = 0; i < size_recipe_count; i++)
         grant(battery, (struct size_wish){&size_recipes[i], .cheap = size_recipes[i].only_if_cheap,
                                           .seed = 2 + i});
-    if (battery_lost_alignment(battery, NULL) > 0)
-        grant(battery,
-              (struct size_wish){&plain, .cheap = true, .seed = 30, .shape = SHAPE_ALIGNED});
-    for (size_t i = 0; i < tuned_size(battery).count; i++)
-        if (can_vary(battery, i))
-            grant(battery,
-                  (struct size_wish){&plain, .cheap = true, .seed = 31, .shape = SHAPE_LONG + i});
+    add_aligned_sizes(battery);
     for (size_t i = 0; i < tuned_size(battery).count; i++)
         all_larger &= !can_vary(battery, i) || add_long_sizes(battery, i);
     if (battery->setup.data->reference_s < (all_larger ? quick_reference_s : bearable_reference_s))
@@ -209,10 +222,10 @@ static void add_longest_size(struct battery *battery, size_t index)
             grant(battery,
                   (struct size_wish){recipe, index, LONGEST_EXTENT, true, .seed = 60 + index});
             /* Those are odd, so they miss a path for aligned sizes. */
-            if (extent_of(tuned_size(battery), index) <= UINT16_MAX &&
-                battery_lost_alignment(battery, NULL) > 0)
-                grant(battery, (struct size_wish){&plain, .least = UINT16_MAX + 2, .cheap = true,
-                                                  .seed = 32, .shape = SHAPE_LONG + index});
+            int64_t tuned = extent_of(tuned_size(battery), index);
+            if (tuned <= UINT16_MAX && battery_lost_alignment(battery, NULL) > 0)
+                add_aligned(battery, (struct kept_extent){index, 0x10000 + alignment_of(tuned)},
+                            9 * battery_most_elements(battery, SHAPE_LONG));
             return;
         }
     }

@@ -236,9 +236,8 @@ bool size_draw_aligned(struct arena *arena, const struct size_filter *filter, do
 {
     *size = config_copy(arena, filter->tuned);
     bool *is_stuck = arena_new(arena, size->count, sizeof *is_stuck);
-    if (kept.least) {
-        int64_t unit = alignment_of(extent_of(*size, kept.index));
-        size->settings[kept.index].value.integer = (kept.least + unit - 1) / unit * unit;
+    if (kept.value) {
+        size->settings[kept.index].value.integer = kept.value;
         is_stuck[kept.index] = true;
     }
     while (size_elements(arena, filter->problem, *size) > most_elements) {

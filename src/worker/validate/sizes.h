@@ -43,10 +43,10 @@ bool size_draw(struct arena *arena, const struct size_filter *filter,
  * If it is `thin`, they are 1 where the constraints allow that. */
 bool size_draw_long(struct arena *arena, const struct size_filter *filter, size_t index,
                     int64_t least, bool thin, struct config *size);
-/* An extent that shrinks last. With `least`, it grows to that instead, and keeps its alignment. */
+/* An extent that shrinks last. With a `value`, it has that instead. */
 struct kept_extent {
     size_t index; /* SIZE_MAX for none */
-    int64_t least;
+    int64_t value;
 };
 
 /* Shrinks the tuned size until no buffer has over `most_elements`, if it can. Its extents stay

@@ -141,6 +141,20 @@ static void add_long_styles(struct battery *battery, size_t index, const struct 
         add_style(battery, styles[i], shape, left_at_tuned);
 }
 
+/* In many short rows, the largest value often lies past the last whole vector. These values are so
+ * far apart that one which is overlooked overflows an exp. */
+static void add_tail_style(struct battery *battery, size_t index)
+{
+    const struct tried_sizes *known = &battery->records[battery_first_finalist(battery)].sizes;
+    struct variation variation = {.seed = 90, .style = STYLE_FAR};
+    variation.only = largest_input(battery, &variation, 0);
+    for (size_t i = 0; i < known->passed.count; i++)
+        if (extent_of(known->passed.items[i], index) == TAIL_EXTENT)
+            variation.size = known->passed.items[i]; /* the last is the aligned one */
+    if (variation.only && variation.size.count)
+        battery_add_case(battery, KIND_STYLE, variation);
+}
+
 /* Some inputs count only against a finalist that does worse on them than the baseline. */
 static bool baseline_has_rivals(const struct battery *battery)
 {
@@ -191,9 +205,12 @@ void battery_add_styles(struct battery *battery)
         battery_choose_size(battery, battery_first_finalist(battery), SHAPE_USUAL);
     for (size_t i = 0; i < repeats && battery_lost_alignment(battery, &usual) > 0; i++)
         add_style(battery, repeated[i], SHAPE_ALIGNED, &left);
-    for (size_t i = 0; i < usual.count; i++)
-        if (can_vary(battery, i))
-            add_long_styles(battery, i, repeated, repeats, &left);
+    for (size_t i = 0; i < usual.count; i++) {
+        if (!can_vary(battery, i))
+            continue;
+        add_long_styles(battery, i, repeated, repeats, &left);
+        add_tail_style(battery, i);
+    }
     if (!has_any && has_scalars)
         add_style(battery, (struct variation){.seed = 99, .other_scalars = true}, SHAPE_USUAL,
                   &left);
