@@ -187,7 +187,8 @@ void supervisor_start(struct supervisor *supervisor, struct commission commissio
     supervisor->current = commission;
     supervisor->retried = supervisor->is_isolating = false;
     replicates_begin(&supervisor->replicates);
-    if (execution->kind == EXECUTE_PROBE || execution->kind == EXECUTE_CONFIRM)
+    bool precedes_timing = execution->kind == EXECUTE_PROBE && !execution->keeps_code;
+    if (precedes_timing || execution->kind == EXECUTE_CONFIRM)
         prepare_spare(supervisor, commission.backend);
     free(supervisor->settled);
     free(supervisor->order);
