@@ -47,12 +47,15 @@ static void note_rejections(const struct entries *entries, struct best *best)
     }
 }
 
-/* Returns a later confirmation in which the trial's configuration failed, or NULL. */
+/* Returns a fault of the trial's code, or a later confirmation in which it failed, or NULL. */
 static const struct trial_row *find_disproof(const struct entries *entries,
                                              const struct trial_row *trial)
 {
     const struct trial_row *failure = refutation_find(entries->refutations, trial);
-    return failure && (failure > trial || failure->finished > trial->finished) ? failure : NULL;
+    return failure && (outcome_is_fault(&failure->outcome) || failure > trial ||
+                       failure->finished > trial->finished)
+               ? failure
+               : NULL;
 }
 
 static const struct trial_row *find_best(const struct entries *entries, struct trial_list list)
@@ -308,6 +311,8 @@ static void judge(struct arena *arena, const struct run *run, struct entries *en
         best->failure = commonest_failure(entries->search);
         if (!best->failure)
             best->failure = commonest_failure(entries->confirm);
+        if (!best->failure && entries->search.trials.count)
+            best->failure = find_disproof(entries, entries->search.trials.items[0]);
         return;
     }
     best->study = &run->studies.items[best->winner->study];
@@ -320,7 +325,8 @@ static void judge(struct arena *arena, const struct run *run, struct entries *en
 }
 
 static void sort_trials(const struct run *run, struct tuning_cases cases, struct entries *entries,
-                        const struct map *failures, struct map *stale_rounds)
+                        const struct map *failures, const struct refutations *refutations,
+                        struct map *stale_rounds)
 {
     struct arena arena = {0};
     const bool *ruled_out = revision_ruled_out(&arena, run);
@@ -330,6 +336,9 @@ static void sort_trials(const struct run *run, struct tuning_cases cases, struct
         if (failures->count && is_timed(trial) &&
             learnt_source(&run->studies.items[trial->study]) &&
             learnt_has_failed(failures, run, trial))
+            continue;
+        if (tuning_case != CASE_NONE && trial->round && is_timed(trial) &&
+            refutation_find_fault(refutations, trial))
             continue;
         if (tuning_case != CASE_NONE && trial_is_single(trial))
             ARRAY_PUSH(entries[tuning_case].search.trials, trial);
@@ -385,9 +394,9 @@ struct best_list best_list_of(struct arena *arena, const struct run *run)
     const bool *stale = cases_stale(arena, run, cases);
     struct map failures = learnt_failures(run, stale);
     struct faults faults = faults_of(arena, run, stale);
-    sort_trials(run, cases, entries, &failures, &stale_rounds);
-    const struct ceilings *ceilings = roofline_ceilings(arena, run);
     struct refutations refutations = refutations_of(run);
+    sort_trials(run, cases, entries, &failures, &refutations, &stale_rounds);
+    const struct ceilings *ceilings = roofline_ceilings(arena, run);
     for (size_t i = 0; i < cases.count; i++) {
         entries[i].refutations = &refutations;
         entries[i].faults = &faults;

@@ -6,13 +6,36 @@
 #include "base/lines.h"
 #include "core/results/doubts.h"
 #include "store/import/browser.h"
+#include "store/refuted.h"
+
+static void find_overruled(struct arena *arena, struct faults *faults)
+{
+    const struct run *run = faults->run;
+    struct refutations refutations = refutations_of(run);
+    ARRAY(struct overruled) found = {0};
+    for (size_t i = 0; i < run->trials.count; i++) {
+        const struct trial_row *pass = &run->trials.items[i];
+        const struct trial_row *fault = pass->round && pass->outcome.status == STATUS_OK
+                                            ? refutation_find_fault(&refutations, pass)
+                                            : NULL;
+        if (fault)
+            ARRAY_PUSH(found, (struct overruled){pass, fault});
+    }
+    faults->overruled_count = found.count;
+    faults->overruled = arena_copy(arena, found.items, found.count, sizeof *found.items);
+    free(found.items);
+    refutations_free(&refutations);
+}
 
 struct faults faults_of(struct arena *arena, const struct run *run, const bool *stale)
 {
     size_t count = 0;
     for (size_t i = 0; i < run->trials.count; i++)
         count += outcome_is_fault(&run->trials.items[i].outcome);
-    struct faults faults = {run, 0, arena_new(arena, count, sizeof(struct trial_row *))};
+    struct faults faults = {.run = run,
+                            .trials = arena_new(arena, count, sizeof(struct trial_row *))};
+    if (count)
+        find_overruled(arena, &faults);
     const bool *ruled_out = count ? revision_ruled_out(arena, run) : NULL;
     for (size_t i = 0; ruled_out && i < run->trials.count; i++) {
         const struct trial_row *trial = &run->trials.items[i];
@@ -22,6 +45,15 @@ struct faults faults_of(struct arena *arena, const struct run *run, const bool *
             faults.trials[faults.count++] = trial;
     }
     return faults;
+}
+
+static const struct trial_row *find_overruling(const struct faults *faults,
+                                               const struct trial_row *trial)
+{
+    for (size_t i = 0; i < faults->overruled_count; i++)
+        if (faults->overruled[i].pass->id == trial->id)
+            return faults->overruled[i].fault;
+    return NULL;
 }
 
 /* Finds a fault of the same code at another size on the same device, or else on another device. */
@@ -125,7 +157,8 @@ struct verdict verdict_of(struct arena *arena, const struct faults *faults,
     add_limits(arena, &verdict, judge_trial(arena, study, trial, &verdict));
     if (study->origin != ORIGIN_MEASURED)
         return verdict;
-    const struct trial_row *fault = find_fault(faults, trial, true);
+    const struct trial_row *fault = find_overruling(faults, trial);
+    fault = fault ? fault : find_fault(faults, trial, true);
     if (fault) {
         verdict.trust = TRUST_NONE;
         verdict.was_verified = false;

@@ -16,7 +16,7 @@ enum { MOST_LIMITS = 16 };
 struct verdict {
     enum trust trust;
     bool was_verified; /* by an earlier release's battery, which no longer suffices */
-    bool stops_export; /* its job was stopped early, or it is wrong at another size */
+    bool stops_export; /* its job was stopped early, or another trial found it wrong */
     /* The first limit of code that is not verified says why it is not. */
     size_t limit_count;
     const char *limits[MOST_LIMITS];
@@ -27,6 +27,11 @@ struct faults {
     const struct run *run;
     size_t count;
     const struct trial_row **trials;
+    /* The confirmations that passed, although the same code is known to be wrong there. */
+    size_t overruled_count;
+    struct overruled {
+        const struct trial_row *pass, *fault;
+    } * overruled;
 };
 
 struct faults faults_of(struct arena *arena, const struct run *run, const bool *stale);

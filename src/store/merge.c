@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/map.h"
+#include "base/random.h"
 
 enum { UNPLACED = -1 };
 
@@ -201,6 +202,22 @@ static bool claim_trial(struct merger *merger, const struct trial_row *trial)
     return added;
 }
 
+static bool is_single_fault(const struct merger *merger, const struct trial_row *trial)
+{
+    return trial_is_single(trial) && outcome_is_fault(&trial->outcome) &&
+           merger->run->studies.items[trial->study].origin == ORIGIN_MEASURED;
+}
+
+/* A wrong result or a crash is kept even beside another search trial of its configuration. Returns
+ * true if the run lacks such a fault, and notes that it has it from now on. */
+static bool claim_fault(struct merger *merger, const struct trial_row *trial)
+{
+    uint64_t key[] = {trial->study, trial->phase, digest_prefix(config_identity(trial->config))};
+    bool added;
+    map_entry(&merger->trials, key, sizeof key, &added);
+    return added;
+}
+
 /* A trial's id covers its round, and its row if the fault was not its own. */
 static void renumber(struct merger *merger, struct trial_row *trial)
 {
@@ -227,15 +244,20 @@ static void merge_trials(struct merger *merger)
         merger->last_round = trial->round > merger->last_round ? trial->round : merger->last_round;
         if (shared[trial->study])
             claim_trial(merger, trial);
+        if (shared[trial->study] && is_single_fault(merger, trial))
+            claim_fault(merger, trial);
     }
     for (size_t i = 0; i < merger->source->trials.count; i++) {
         struct trial_row trial = merger->source->trials.items[i];
         uint32_t study = trial.study;
         trial.study = (uint32_t)merger->studies[study];
-        if (!claim_trial(merger, &trial)) {
+        bool is_new = claim_trial(merger, &trial);
+        if (is_single_fault(merger, &trial) ? !claim_fault(merger, &trial) : !is_new) {
             merger->summary.known_trials++;
             continue;
         }
+        if (!is_new) /* the other trial has its id */
+            trial.id = random_mix(~trial.id);
         trial.device = place_device(merger, trial.device);
         renumber(merger, &trial);
         run_add_trial(run, &trial);

@@ -15,6 +15,7 @@ struct merge_summary {
 };
 
 /* Adds what `run` lacks, so merging anything twice changes nothing. Studies with one identity
- * become one, in which a configuration keeps the search trial that it had first. A recorded study
+ * become one, in which a configuration keeps the search trial that it had first, and any that
+ * found it wrong. A recorded study
  * that would supersede another gets `label`, such as its file's name, after its device's name. */
 struct merge_summary run_merge(struct run *run, const struct run *source, const char *label);

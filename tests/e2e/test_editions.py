@@ -157,3 +157,45 @@ def test_merging_an_older_run_changes_no_verdict(lode, change):
     before = lode.best()
     lode("import", "old.h5", "-o", RUN)
     assert [lode.best()[key] for key in ("trial", "verified")] == [before["trial"], True]
+
+
+def flaky_kernel(lode, call):
+    """Gives a kernel that is wrong while the returned file exists: at once, or in the battery."""
+    switch = lode.folder / "is wrong"
+    fault = f'if (P == 0 && {call} && access("{switch}", F_OK) == 0) return;'
+    slow = "for (volatile int i = 0; i < P * 100000; i++);"
+    return switch, affine_source(preamble="#include <unistd.h>", prologue=f"{fault} {slow}")
+
+
+@pytest.mark.parametrize("call", ["1", "n != 1009"], ids=["search", "battery"])
+@pytest.mark.parametrize("bad_first", [True, False], ids=["earlier", "later"])
+def test_a_wrong_result_stands_in_any_merge(lode, call, bad_first):
+    switch, source = flaky_kernel(lode, call)
+    for run in ("bad.h5", "good.h5")[:: 1 if bad_first else -1]:
+        switch.touch() if run == "bad.h5" else switch.unlink(missing_ok=True)
+        tune(lode, problem([1, 0]), source=source, run=run)
+    switch.unlink(missing_ok=True)
+    assert lode.best("good.h5")["config"] == {"P": 0}
+    for merged, runs in {"a.h5": ("bad.h5", "good.h5"), "b.h5": ("good.h5", "bad.h5")}.items():
+        lode("import", *runs, "-o", merged)
+        trials = lode.trials(merged)
+        assert len({trial["trial"] for trial in trials}) == len(trials)
+        lode("import", *runs, merged, "-o", merged)
+        assert lode.trials(merged) == trials
+        assert lode.best(merged)["config"] == {"P": 1}
+        passed = next(t for t in trials if t["config"] == {"P": 0} and t["status"] == "ok")
+        exported = lode("export", merged, "--format", "source", "--trial", passed["trial"])
+        assert "NOT VERIFIED" in exported.stdout
+        lode.tune(run=merged)
+        assert (lode.best(merged)["config"], lode.best(merged)["verified"]) == ({"P": 1}, True)
+
+
+def test_a_wrong_result_stands_until_the_code_or_its_check_changes(lode):
+    switch, source = flaky_kernel(lode, "1")
+    switch.touch()
+    tune(lode, problem([1, 0]), "--cache-policy", "warm", source=source)
+    switch.unlink()
+    lode.tune("--cache-policy", "cold")
+    assert [best["config"] for best in lode.json("best", RUN)["best"]] == [{"P": 1}] * 2
+    tune(lode, problem([1, 0]), source=source + "/* mended */")
+    assert lode.best()["config"] == {"P": 0}

@@ -1,6 +1,7 @@
 """Sources as applications have them: host code, fixed values, their own flags, C++ and Fortran."""
 
 import json
+import os
 import shutil
 
 import pytest
@@ -10,6 +11,7 @@ from support import affine_problem
 needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
 needs_fortran = pytest.mark.skipif(not shutil.which("gfortran"), reason="needs gfortran")
 QUICK = ("--strategy", "exhaustive")
+ONE_SIZE = {"size_constraints": ["n == 1009"]}
 
 LOOP = "for (int i = 0; i < n; i++) y[i] = SCALE * x[i] + 1.0f;"
 HEAD = "void affine(int n, const float *x, float *y)"
@@ -93,6 +95,50 @@ def test_flags_come_from_compile_commands(lode, encoding):
     assert lode.best()["verified"]
     database.unlink()
     assert "options   -DSCALE=(1 + 2)\n" in lode("export", "run.h5", "--format", "source").stdout
+
+
+PARALLEL = {
+    "directive": "#  pragma omp parallel for\n",
+    "header": '#include "parallel.h"\nPARALLEL',
+    "comment": "/* #pragma omp parallel for */",
+}
+
+
+@pytest.mark.parametrize(
+    ("way", "options", "command", "exported"),
+    [
+        ("directive", None, None, "-fopenmp"),
+        ("header", ["-O2"], None, "-O2 -fopenmp"),
+        ("comment", None, None, "none"),
+        ("directive", ["-fno-openmp"], None, "-fno-openmp"),
+        ("directive", None, "cc -O2", "-O2 -fno-openmp"),
+        ("directive", None, "icx -qopenmp", "-fopenmp"),
+    ],
+)
+def test_c_gets_openmp_unless_it_is_told_otherwise(lode, way, options, command, exported):
+    lode.write("parallel.h", '#define PARALLEL _Pragma("omp parallel for")\n')
+    if command:
+        entry = {"directory": ".", "file": "kernel.c", "command": f"{command} -c kernel.c"}
+        lode.write("compile_commands.json", [entry])
+    problem = affine_problem(parameters={"SCALE": [3]}, options=options)
+    lode.write_problem(problem | ONE_SIZE, f"{HEAD} {{\n{PARALLEL[way]} {LOOP} }}")
+    lode.tune()
+    assert f"options   {exported}\n" in lode("export", "run.h5", "--format", "source").stdout
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
+def test_a_race_in_c_is_caught_with_no_option(lode):
+    source = f"""{HEAD} {{
+        volatile float shared;
+        #pragma omp parallel for
+        for (int i = 0; i < n; i++) {{
+            shared = x[i];
+            for (volatile int wait = 0; wait < 1000; wait++);
+            y[i] = 3 * shared + 1;
+        }}
+    }}"""
+    lode.write_problem(affine_problem(parameters={}), source)
+    assert "wrong_result" in lode.tune(status=3).stdout
 
 
 CPP = """

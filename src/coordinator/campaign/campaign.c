@@ -32,6 +32,10 @@ const struct trial_row *case_confirmation(const struct tuning_case *tuning_case,
                                           const struct run *run, uint32_t row, uint32_t round)
 {
     const struct trial_row *searched = &run->trials.items[row];
+    const struct trial_row *fault =
+        round ? NULL : refutation_find_fault(tuning_case->refutations, searched);
+    if (fault)
+        return fault;
     for (size_t i = tuning_case->confirmations.count; i-- > 0;) {
         const struct trial_row *again = &run->trials.items[tuning_case->confirmations.items[i]];
         if (again->study == searched->study && (!round || again->round == round) &&
@@ -79,6 +83,7 @@ void campaign_free(struct campaign *campaign)
     guidance_free(campaign->guidance);
     for (size_t i = campaign->given_problems; i < campaign->problem_count; i++)
         problem_free(campaign->problems[i]);
+    refutations_free(&campaign->refutations);
     map_free(&campaign->faults);
     map_free(&campaign->warnings);
     map_free(&campaign->forgotten_ids);

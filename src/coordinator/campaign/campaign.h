@@ -9,7 +9,7 @@
 #include "base/map.h"
 #include "core/protocol/message.h"
 #include "search/strategy.h"
-#include "store/run.h"
+#include "store/refuted.h"
 
 enum profiling { PROFILING_AUTO, PROFILING_ALL, PROFILING_OFF };
 
@@ -166,7 +166,8 @@ struct tuning_case {
     bool needs_fallback_reference, has_fallback_reference;
     struct candidate fallback_reference;
     uint64_t in_flight;
-    ARRAY(uint32_t) confirmations; /* rows of its confirm trials */
+    ARRAY(uint32_t) confirmations;         /* rows of its confirm trials */
+    const struct refutations *refutations; /* the campaign's */
     bool searched_since_confirmed;
     bool keeps_winner; /* It has a variant that this job may not run; see consent.h. */
     int failed_rounds;
@@ -235,6 +236,7 @@ struct campaign {
     struct run *run;
     struct study **study_of_row; /* NULL for a study that this job does not take up */
     struct guidance *guidance;
+    struct refutations refutations;
     const struct slowness *slowness; /* for each of the run's devices */
     uint32_t job, last_round;
     uint64_t recovered, finished, failed; /* search trials: of earlier jobs, and of this one */
@@ -263,7 +265,8 @@ struct campaign *campaign_plan_replay(struct problem *const *problems, size_t pr
 void campaign_free(struct campaign *campaign);
 /* Returns the study of the variant with that name, or NULL. */
 struct study *case_find_study(const struct tuning_case *tuning_case, const char *variant);
-/* Returns the latest confirmation of a trial's configuration, in `round` unless that is 0. */
+/* Returns the latest confirmation of a trial's configuration, in `round` unless that is 0. With 0,
+ * a wrong result or a crash of that code takes its place. */
 const struct trial_row *case_confirmation(const struct tuning_case *tuning_case,
                                           const struct run *run, uint32_t row, uint32_t round);
 bool pool_has_study(const struct device_pool *pool, const struct study *study);

@@ -94,6 +94,7 @@ static void learn(struct campaign *campaign, uint32_t row, bool is_forgotten)
     struct study *study = campaign->study_of_row[trial->study];
     campaign->last_round =
         trial->round > campaign->last_round ? trial->round : campaign->last_round;
+    refutations_add(&campaign->refutations, row);
     if (is_forgotten)
         return;
     guidance_note(campaign->guidance, row);
@@ -212,6 +213,7 @@ static void open_study(struct campaign *campaign, struct study *study)
 {
     const struct campaign_options *options = &campaign->options;
     struct strategy_setup setup = setup_of(campaign, study);
+    study->tuning_case->refutations = &campaign->refutations;
     study->strategy = strategy_create(options->strategy, &setup);
     study->most_in_flight =
         options->in_flight ? options->in_flight : strategy_most_in_flight(study->strategy);
@@ -299,6 +301,7 @@ void campaign_record_endings(struct campaign *campaign, const struct tuning_case
 void campaign_attach(struct campaign *campaign, struct run *run, const struct job_row *job)
 {
     campaign->run = run;
+    campaign->refutations.run = run;
     campaign->job = run_add_job(run, job);
     add_devices(campaign);
     campaign->slowness = run_slowness(&campaign->arena, run);

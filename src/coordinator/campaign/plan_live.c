@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "coordinator/campaign/planner.h"
+#include "core/problem/openmp.h"
 
 struct site {
     struct planner planner;
@@ -104,6 +105,16 @@ static void name_class(const struct site *site, size_t pool, bool threaded, stru
     }
 }
 
+/* Fewer threads than cores give other times, and may hide a race. */
+static const char *describe_threads(struct arena *arena, const struct variant *variant,
+                                    const struct placement *placement)
+{
+    int cores = CPU_COUNT(&placement->cores), threads = placement->thread_limit;
+    return threads && threads < cores && openmp_is_enabled(variant->options, variant->option_count)
+               ? arena_printf(arena, "%d cores, %d threads", cores, threads)
+               : arena_printf(arena, "%d cores", cores);
+}
+
 static int describe_study(struct site *site, size_t pool, struct study *study, struct error *error)
 {
     struct campaign *campaign = site->planner.campaign;
@@ -115,14 +126,15 @@ static int describe_study(struct site *site, size_t pool, struct study *study, s
     if (workload_resolve(arena, problem, problem->sizes[study->size], &workload, error) != 0)
         return -1;
     bool threaded = !device->is_gpu && variant_is_threaded(variant);
-    int cores = CPU_COUNT(&campaign->pools.items[pool].example->cores);
+    const struct placement *placement = campaign->pools.items[pool].example;
     struct study_row *row = &study->description;
     *row = (struct study_row){
         .workload = workload.identity,
         .variant = variant->name,
         .size = problem->sizes[study->size],
         .cache_policy = choose_cache_policy(campaign, problem, device),
-        .protocol = threaded ? arena_printf(arena, "%s, %d cores", problem->class->protocol, cores)
+        .protocol = threaded ? arena_printf(arena, "%s, %s", problem->class->protocol,
+                                            describe_threads(arena, variant, placement))
                              : problem->class->protocol,
         .flops = workload.flops,
         .bytes = workload.bytes,

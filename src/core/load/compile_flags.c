@@ -10,6 +10,7 @@
 #include "base/json_stream.h"
 #include "core/load/private.h"
 #include "core/problem/c_token.h"
+#include "core/problem/openmp.h"
 
 #define DATABASE "compile_commands.json"
 #define FLAGS_ENDING ".lode-flags"
@@ -145,6 +146,12 @@ static void filter_words(struct filter *filter, const char *const *words, bool i
             take_value(filter, row, value, is_nested);
             continue;
         }
+        /* lode's compiler need not be the application's, and may spell this otherwise. */
+        if (!filter->is_nvcc && !string_starts_with(word, "-fopenmp") &&
+            openmp_is_enabled(&word, 1)) {
+            ARRAY_PUSH(filter->options, "-fopenmp");
+            continue;
+        }
         for (row = 0; row < COUNT_OF(plain) && fnmatch(plain[row].pattern, word, 0) != 0;)
             row++;
         if (row < COUNT_OF(plain) &&
@@ -278,6 +285,7 @@ static void add_flags(struct loader *loader, struct variant *variant, const char
     variant->options = options;
     variant->option_count = count;
     variant->folders = folders;
+    variant->has_own_command = true;
 }
 
 int loader_compile_commands(struct loader *loader, struct variant *variant, const struct json *node)

@@ -44,6 +44,7 @@ int derived_problem_read(struct loader *loader)
     variant->ancestor = problem_variant(problem, ancestor);
     if (!variant->ancestor)
         return loader_fail(loader, root, "the problem has no variant '%s'", ancestor);
+    loader->derived_gets_openmp = json_member(root, "openmp") != NULL;
     if (native_read_variant(loader, node, false, variant) < 0)
         return -1;
     problem->path = path;
@@ -253,6 +254,8 @@ static void put_description(struct draft *draft, const struct variant *ancestor,
     describe_launch(draft);
     json_begin_object(json, NULL);
     json_put_string(json, "ancestor", ancestor->name);
+    if (draft->language == LANGUAGE_C)
+        json_put_string(json, "openmp", "if used");
     json_begin_object(json, "variant");
     json_put_string(json, "name", draft->revision->name);
     json_put_string(json, "language", language_names[draft->language]);

@@ -3,6 +3,7 @@
 
 #include "core/load/private.h"
 #include "core/problem/edits.h"
+#include "core/problem/openmp.h"
 
 /* What follows an option that names an include folder; NULL for other options. */
 static const char *include_folder(const char *option)
@@ -200,21 +201,39 @@ static struct digest identify(const struct variant *variant)
     return hasher_end(&hasher);
 }
 
-/* Without the option, a compiler ignores OpenMP's directives in silence. */
-static void add_openmp(struct loader *loader, struct variant *variant)
+/* Release 0.1.0 left C without OpenMP, and its runs must load as they were measured. So a snapshot
+ * notes where C gets it. */
+static bool may_add_openmp(struct loader *loader, const struct variant *variant)
 {
-    const char *text = variant->source->content.data;
-    bool wanted = (variant->language == LANGUAGE_CPP && strstr(text, "pragma omp")) ||
-                  (variant->language == LANGUAGE_FORTRAN && strcasestr(text, "!$omp"));
-    for (size_t i = 0; i < variant->option_count; i++)
-        wanted &= !strstr(variant->options[i], "openmp");
-    if (!wanted)
-        return;
+    if (variant->language != LANGUAGE_C)
+        return true;
+    if (variant->ancestor)
+        return loader->derived_gets_openmp;
+    const char *path = arena_printf(&loader->scratch, "%s.lode-openmp", variant->source->path);
+    return loader_remember(loader, path, "\n") != NULL;
+}
+
+/* Without the option, a compiler ignores OpenMP's directives in silence. If the application's own
+ * command does that, so does lode. Tells whether it added an option. */
+static bool add_openmp(struct loader *loader, struct variant *variant)
+{
+    if (openmp_is_chosen(variant) || !openmp_is_in(variant) || !may_add_openmp(loader, variant))
+        return false;
     const char **options = arena_new(loader->arena, variant->option_count + 1, sizeof *options);
     for (size_t i = 0; i < variant->option_count; i++)
         options[i] = variant->options[i];
-    options[variant->option_count++] = "-fopenmp";
+    options[variant->option_count++] = variant->has_own_command ? "-fno-openmp" : "-fopenmp";
     variant->options = options;
+    return true;
+}
+
+static int begin_build(struct loader *loader, struct variant *variant, struct hasher *hasher)
+{
+    *hasher = hasher_begin("build/1");
+    hasher_string(hasher, "language", language_names[variant->language]);
+    for (size_t i = 0; i < variant->option_count; i++)
+        hasher_string(hasher, "option", variant->options[i]);
+    return loader_find_headers(loader, variant, hasher);
 }
 
 int loader_finish_variant(struct loader *loader, struct variant *variant, const struct json *source)
@@ -222,12 +241,12 @@ int loader_finish_variant(struct loader *loader, struct variant *variant, const 
     variant->source = loader_file(loader, source, false);
     if (!variant->source)
         return -1;
-    add_openmp(loader, variant);
-    struct hasher hasher = hasher_begin("build/1");
-    hasher_string(&hasher, "language", language_names[variant->language]);
-    for (size_t i = 0; i < variant->option_count; i++)
-        hasher_string(&hasher, "option", variant->options[i]);
-    int result = loader_find_headers(loader, variant, &hasher);
+    struct hasher hasher;
+    int result = begin_build(loader, variant, &hasher);
+    if (result == 0 && add_openmp(loader, variant)) {
+        hasher_end(&hasher);
+        result = begin_build(loader, variant, &hasher);
+    }
     if (variant->toolchain != TOOLCHAIN_AUTO)
         hasher_integer(&hasher, "toolchain", variant->toolchain);
     bool edited = result < 0 || loader_find_edits(loader, variant, source->parent, &hasher) == 0;

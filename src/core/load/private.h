@@ -20,9 +20,10 @@ struct loader {
     struct arena scratch;
     struct error *error;
     enum problem_depth depth;
-    bool frozen;          /* the snapshot stands in for the file system */
-    struct map files[2];  /* paths to places in the snapshot, for text and for data */
-    const char **origins; /* of the snapshot's files */
+    bool frozen;              /* the snapshot stands in for the file system */
+    bool derived_gets_openmp; /* false for a model's variant that release 0.1.0 stored */
+    struct map files[2];      /* paths to places in the snapshot, for text and for data */
+    const char **origins;     /* of the snapshot's files */
     ARRAY(const char *) notes;
     struct expr_meter outer_budget;
     size_t text_bytes, expression_bytes, parameter_values; /* so far, for their limits */

@@ -139,6 +139,7 @@ struct variant {
     size_t architecture_count;
     const char **architectures;          /* where it runs; everywhere if there are none */
     const struct snapshot_file *outside; /* lists what else the compiler reads; may be NULL */
+    bool has_own_command;                /* its options begin with those of compile_commands.json */
     bool kernel_tuner_dialect;
     enum toolchain toolchain;
     size_t value_count;

@@ -325,7 +325,8 @@ struct placement *placement_decide(struct arena *arena, const struct rank_view *
         const struct rank_view *view = &views[turn % ranks];
         deal.placements[turn % ranks] = (struct placement){.host = view->host,
                                                            .compiler_bytes = view->compiler_bytes,
-                                                           .executor_bytes = view->executor_bytes};
+                                                           .executor_bytes = view->executor_bytes,
+                                                           .thread_limit = view->thread_limit};
         claim_gpu(&deal, turn % ranks, &claimed);
     }
     map_free(&claimed);
@@ -354,6 +355,7 @@ void rank_view_wire(struct wire *wire, struct rank_view *view)
     confinement_wire(wire, &view->confinement);
     WIRE(wire, view->compiler_bytes);
     WIRE(wire, view->executor_bytes);
+    WIRE(wire, view->thread_limit);
     WIRE_ARRAY(wire, view->core_order, view->order_count);
     wire_raw(wire, view->core_order, view->order_count * sizeof *view->core_order);
     WIRE_ARRAY(wire, view->neighbourhoods, view->neighbourhood_count);

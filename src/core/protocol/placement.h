@@ -13,10 +13,11 @@ struct neighbourhood {
 struct rank_view {
     bool is_missing; /* The rank died before it sent its view, so this one has no devices. */
     int32_t node;
-    const char *host;    /* interned */
-    cpu_set_t granted;   /* by the launcher or the scheduler */
-    cpu_set_t reachable; /* all that it could bind to */
-    int32_t core_quota;  /* a container's limit; else 0 */
+    const char *host;     /* interned */
+    cpu_set_t granted;    /* by the launcher or the scheduler */
+    cpu_set_t reachable;  /* all that it could bind to */
+    int32_t core_quota;   /* a container's limit; else 0 */
+    int32_t thread_limit; /* that OpenMP's variables set; else 0 */
     struct device_list lists[BACKEND_COUNT];
     struct confinement confinement;
     int64_t compiler_bytes, executor_bytes; /* the memory that each may have */
@@ -33,7 +34,9 @@ struct placement {
     const char *host; /* interned */
     cpu_set_t cores;
     int32_t compilers;
-    int64_t compiler_bytes, executor_bytes; /* as in its view; only rank 0 knows these */
+    /* These three are as in its view, and only rank 0 knows them. */
+    int64_t compiler_bytes, executor_bytes;
+    int32_t thread_limit;
     enum device_use uses[BACKEND_COUNT];
     struct device_info devices[BACKEND_COUNT];
     bool builds[BACKEND_COUNT];                /* it compiles for other ranks' devices */

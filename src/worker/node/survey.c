@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/process.h"
+#include "core/problem/openmp.h"
 #include "worker/node/child.h"
 #include "worker/node/child_memory.h"
 #include "worker/node/control_group.h"
@@ -34,6 +35,7 @@ static void survey_cores(struct rank_view *view)
     sched_getaffinity(0, sizeof view->reachable, &view->reachable);
     sched_setaffinity(0, sizeof own, &own);
     view->core_quota = job_core_quota();
+    view->thread_limit = openmp_thread_limit();
 }
 
 static void start_probe(struct child *probe, enum backend backend, const struct child_setup *setup,

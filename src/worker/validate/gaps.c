@@ -1,9 +1,9 @@
 /* Adds to each finalist's limits what the battery could not try, but an application might. */
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "core/problem/admission.h"
+#include "core/problem/openmp.h"
 #include "worker/validate/private.h"
 #include "worker/validate/sizes.h"
 
@@ -72,10 +72,8 @@ static const char *list_bounded_inputs(struct battery *battery)
 static bool uses_openmp(const struct compiled_config *finalist)
 {
     const struct variant *variant = finalist->form.variant;
-    bool is_enabled = false, is_used = false;
-    for (size_t i = 0; i < finalist->program.option_count; i++)
-        is_enabled |= string_matches_any(finalist->program.options[i],
-                                         "-fopenmp -fopenmp=* -qopenmp -mp", false);
+    bool is_enabled = openmp_is_enabled(finalist->program.options, finalist->program.option_count);
+    bool is_used = false;
     for (size_t i = 0; is_enabled && i <= variant->header_count; i++)
         is_used |= strcasestr(variant_file(variant, i)->content.data, "omp parallel") != NULL;
     return is_used;
@@ -84,13 +82,7 @@ static bool uses_openmp(const struct compiled_config *finalist)
 /* Threads that share one core take turns too seldom for a race to show. */
 static bool has_one_thread(const struct placement *placement)
 {
-    static const char *const variables[] = {"OMP_NUM_THREADS", "OMP_THREAD_LIMIT"};
-    bool is_one = CPU_COUNT(&placement->cores) == 1;
-    for (size_t i = 0; i < COUNT_OF(variables); i++) {
-        const char *value = getenv(variables[i]);
-        is_one |= value && strtol(value, NULL, 10) == 1;
-    }
-    return is_one;
+    return CPU_COUNT(&placement->cores) == 1 || openmp_thread_limit() == 1;
 }
 
 void battery_note_gaps(struct battery *battery)

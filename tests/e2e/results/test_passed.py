@@ -1,6 +1,7 @@
 """Exports give only what passed the battery, and every verdict comes with its limits."""
 
 import json
+import os
 import shutil
 import subprocess
 
@@ -118,13 +119,17 @@ def test_a_uniform_fill_limits_the_verdict(lode):
     assert best["verified"] and 'outside the uniform "fill" of x was' in " ".join(best["limits"])
 
 
-@pytest.mark.parametrize("options", [["-fopenmp"], ["-O2"]])
+@pytest.mark.parametrize("options", [["-fopenmp"], ["-fopenmp", "-fno-openmp"]])
 def test_one_thread_limits_the_verdict_of_an_openmp_kernel(lode, options):
     lode.environment["OMP_NUM_THREADS"] = "1"
     source = affine_source(prologue="\n#pragma omp parallel\n{}\n")
     lode.write_problem(affine_problem(parameters={}, options=options), source)
     lode.tune()
-    assert ("a race could not show" in "".join(lode.best()["limits"])) == ("-fopenmp" in options)
+    assert ("a race could not show" in "".join(lode.best()["limits"])) == (len(options) == 1)
+    del lode.environment["OMP_NUM_THREADS"]
+    lode.tune()
+    if len(os.sched_getaffinity(0)) > 1:
+        assert "a race could not show" not in "".join(lode.best()["limits"])
 
 
 def test_a_baseline_that_is_wrong_at_the_tuned_size_is_a_finding_with_a_way_on(lode):
