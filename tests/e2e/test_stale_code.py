@@ -59,12 +59,62 @@ def test_a_change_outside_the_problem_is_compiled_and_measured(lode, way):
     assert statuses(lode.searched()) == {0: "wrong_result"}
 
 
-def test_the_cache_checks_what_only_the_compiler_knows_of(lode):
-    header = lode.write("wrapped/lib.h", "#define FACTOR 3\n")
-    wrapper = lode.write("cc", f'#!/bin/sh\nexec cc -I{header.parent} "$@"\n')
+QUOTE = "#define QUOTE_(x) #x\n#define QUOTE(x) QUOTE_(x)\n"
+COMPUTED = {
+    "quoted": (QUOTE + "#define MODEL m_a\n#include QUOTE(MODEL.h)", []),
+    "absolute": (QUOTE + "#include QUOTE(FOLDER/m_a.h)", []),
+    "pasted": (QUOTE + "#define M(a, b, ...) a##b##__VA_ARGS__.h\n#include QUOTE(M(m, , _a))", []),
+    "angled": ("#define IN(name) <name.h>\n#include IN(MODEL)", ["-DMODEL=m_a"]),
+    "parameter": (QUOTE + "#include QUOTE(MODEL.h)", ["-DMODEL=m_${Q}"]),
+    "conditional": (
+        QUOTE
+        + "#if 1\n#define M m_a\n#else\n#define M M M\n#define h\n#endif\n#include QUOTE(M.h)",
+        [],
+    ),
+    "nested": ("#define MODEL m_a\n#include <library.h>", []),
+}
+
+
+@pytest.mark.parametrize("place", ["CPATH", "include"])
+@pytest.mark.parametrize("way", COMPUTED)
+def test_a_header_that_a_macro_names_counts(lode, way, place):
+    preamble, options = COMPUTED[way]
+    folder = lode.write("far/library.h", QUOTE + "#include QUOTE(MODEL.h)").parent
+    problem = affine_problem(parameters={"P": [0], "Q": ["a"]}, options=options)
+    if place == "CPATH":
+        lode.environment["CPATH"] = str(folder)
+    else:
+        problem["variants"][0]["include"] = ["far"]
+    source = f"{preamble.replace('FOLDER', str(folder))}\n{SOURCE}"
+    lode.write_problem(problem | {"size_constraints": ["n == 1009"]}, source)
+    for factor, status in [(3, 0), (4, 3)]:
+        lode.write("far/m_a.h", f"#define FACTOR {factor}\n")
+        lode.tune(status=status)
+    assert statuses(lode.searched()) == {0: "wrong_result"}
+
+
+def test_macros_that_grow_without_end_do_not_hold_up_the_loader(lode):
+    doubling = "".join(f"#define M{i}(x) M{i + 1}(x##x x) M{i + 1}(x)\n" for i in range(60))
+    write_problem(lode, f"{doubling}#if 0\n#include M0(a)\n#include M0(\n#endif\n#define FACTOR 3")
+    lode.tune()
+
+
+def test_a_folder_that_a_compilers_wrapper_adds_counts(lode):
+    wrapper = lode.write("cc", f'#!/bin/sh\nexec cc -I{lode.folder}/wrapped "$@"\n')
     wrapper.chmod(0o755)
     lode.environment["LODE_CC"] = str(wrapper)
     write_problem(lode, "#include <lib.h>")
+    for factor, status in [(3, 0), (4, 3)]:
+        lode.write("wrapped/lib.h", f"#define FACTOR {factor}\n")
+        lode.tune(status=status)
+
+
+def test_the_cache_checks_what_only_the_compiler_knows_of(lode):
+    header = lode.write("wrapped/lib.h", "#define FACTOR 3\n")
+    wrapper = lode.write("cc", f'#!/bin/sh\nexec cc -include {header} "$@"\n')
+    wrapper.chmod(0o755)
+    lode.environment["LODE_CC"] = str(wrapper)
+    write_problem(lode, "")
     lode.tune(run="first.h5")
     lode.tune(run="cached.h5")
     assert lode.searched("cached.h5")[0]["compile_s"] == 0

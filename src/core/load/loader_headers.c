@@ -4,6 +4,7 @@
 
 #include "base/bundle.h"
 #include "base/secret/secret.h"
+#include "core/load/computed_includes.h"
 #include "core/load/private.h"
 #include "core/problem/c_token.h"
 
@@ -19,6 +20,10 @@ struct scan {
     size_t lookups;
     bool computed; /* some include's name comes from a macro */
 };
+
+/* A guess or an expansion may name a file that is not text, which is no error. Expansions are
+ * repeated, so they count only for a file that is new. */
+enum naming { NAMED, GUESSED, EXPANDED };
 
 static void add_header(struct scan *scan, const struct snapshot_file *file)
 {
@@ -76,9 +81,9 @@ static const struct snapshot_file *own_version(struct scan *scan, const struct s
     return copy;
 }
 
-/* Adds each file of that name. A `guess` may name a file that is not text, which is no error. */
+/* Adds each file of that name. */
 static int follow(struct scan *scan, const struct snapshot_file *from, struct bytes spelling,
-                  bool guess)
+                  enum naming naming)
 {
     struct loader *loader = scan->loader;
     struct arena arena = {0};
@@ -97,13 +102,14 @@ static int follow(struct scan *scan, const struct snapshot_file *from, struct by
         /* A string may name a file of secrets, which a guess must not bring into the run. */
         if (!loader->frozen && secret_is_file(name)) {
             secret_remember_file(location.origin);
-            if (guess)
+            if (naming != NAMED)
                 continue;
         }
         const struct snapshot_file *file = loader_take(loader, location, false);
-        if (!file && !guess)
+        if (!file && naming == NAMED)
             result = error_context(loader->error, "included from %s", from->path);
-        if (!file || file == &loader->problem->snapshot.files[0])
+        if (!file || file == &loader->problem->snapshot.files[0] ||
+            (naming == EXPANDED && map_find(&scan->listed, file->path, strlen(file->path))))
             continue;
         file = own_version(scan, file);
         /* The path is not hashed, so that the project can move. */
@@ -135,7 +141,7 @@ static int follow_import(void *context, struct bytes path)
 {
     const struct importer *importer = context;
     bool is_lodes = string_starts_with(path.data, "lode/");
-    return is_lodes ? 0 : follow(importer->scan, importer->file, path, false);
+    return is_lodes ? 0 : follow(importer->scan, importer->file, path, NAMED);
 }
 
 static int scan_includes(struct scan *scan, const struct snapshot_file *file)
@@ -158,7 +164,7 @@ static int scan_includes(struct scan *scan, const struct snapshot_file *file)
         struct bytes name = delimited(c_token_next(word).text.data);
         if (!name.data)
             scan->computed = true;
-        else if (follow(scan, file, name, false) < 0)
+        else if (follow(scan, file, name, NAMED) < 0)
             return -1;
     }
     return 0;
@@ -167,7 +173,7 @@ static int scan_includes(struct scan *scan, const struct snapshot_file *file)
 static void guess_from_text(struct scan *scan, const struct snapshot_file *file, const char *text)
 {
     struct bytes name = delimited(text);
-    follow(scan, file, name.data ? name : (struct bytes){text, strlen(text)}, true);
+    follow(scan, file, name.data ? name : (struct bytes){text, strlen(text)}, GUESSED);
 }
 
 /* The value of an option such as -DHEADER="x.h" or --pre-include=x.h. */
@@ -195,6 +201,23 @@ static void guess_includes(struct scan *scan, const struct snapshot_file *file)
         for (size_t v = 0; v < variant->parameters[i].count; v++)
             if (variant->parameters[i].values[v].kind == VALUE_STRING)
                 guess_from_text(scan, file, variant->parameters[i].values[v].string);
+}
+
+static void follow_expansion(void *scan, const void *from, const char *name)
+{
+    follow(scan, from, (struct bytes){name, strlen(name)}, EXPANDED);
+}
+
+/* Tells whether the macros of the files found so far name any others. */
+static bool expand_includes(struct scan *scan)
+{
+    size_t count = scan->files.count;
+    struct computed_includes includes = {.variant = scan->variant};
+    for (size_t i = 0; i < count; i++)
+        computed_includes_read(&includes, scan->files.items[i]->content.data, scan->files.items[i]);
+    computed_includes_visit(&includes, follow_expansion, scan);
+    computed_includes_free(&includes);
+    return scan->files.count > count;
 }
 
 static void follow_forced_includes(struct scan *scan)
@@ -225,7 +248,7 @@ int loader_find_headers(struct loader *loader, struct variant *variant, struct h
             result = scan_includes(&scan, scan.files.items[scanned++]);
         else if (scan.computed && guessed < scan.files.count)
             guess_includes(&scan, scan.files.items[guessed++]);
-        else
+        else if (!scan.computed || !expand_includes(&scan))
             break;
     }
     variant->header_count = scan.files.count - 1;

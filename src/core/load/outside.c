@@ -10,12 +10,14 @@
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/environment.h"
 #include "base/file.h"
 #include "base/lines.h"
 #include "base/process.h"
 #include "base/secret/secret.h"
+#include "core/load/computed_includes.h"
 #include "core/load/private.h"
 #include "core/problem/c_token.h"
 #include "core/problem/compiler_program.h"
@@ -57,6 +59,7 @@ struct outside {
     struct words_list header_folders, library_folders, libraries;
     struct words_list unread; /* files whose includes have yet to be followed */
     struct map seen;          /* the names and paths that have been looked for */
+    struct computed_includes computed;
     struct text list;
 };
 
@@ -164,9 +167,26 @@ static int follow_fortran(void *context, struct bytes spelling)
     return 0;
 }
 
-/* `folder` is that of the text's file, or NULL for a file of the snapshot. */
+/* Here and below, `folder` is that of the including file, or NULL for a file of the snapshot. */
+static bool find_beside(struct outside *outside, const char *folder, const char *name)
+{
+    return folder ? !is_toolchains_header(outside, folder, name) &&
+                        add_file(outside, join(outside, folder, name), true)
+                  : snapshot_has(outside, name);
+}
+
+static void follow_expansion(void *context, const void *folder, const char *name)
+{
+    struct outside *outside = context;
+    if (*name == '/' && !variant_header_at(outside->variant, name))
+        add_file(outside, arena_string(outside->arena, name), true);
+    else if (*name && *name != '/' && !find_beside(outside, folder, name))
+        find_header(outside, name);
+}
+
 static void follow_includes(struct outside *outside, const char *text, const char *folder)
 {
+    computed_includes_read(&outside->computed, text, folder);
     if (outside->variant->language == LANGUAGE_FORTRAN) {
         fortran_find_includes(text, follow_fortran, &(struct includer){outside, folder});
         fortran_find_modules(text, follow_fortran, &(struct includer){outside, folder});
@@ -182,10 +202,7 @@ static void follow_includes(struct outside *outside, const char *text, const cha
                 add_file(outside, name, token.kind != C_STRING);
             continue;
         }
-        bool is_beside = folder ? !is_toolchains_header(outside, folder, name) &&
-                                      add_file(outside, join(outside, folder, name), true)
-                                : snapshot_has(outside, name);
-        if (!is_beside || c_token_is(token, "include_next"))
+        if (!find_beside(outside, folder, name) || c_token_is(token, "include_next"))
             find_header(outside, name);
     }
 }
@@ -333,6 +350,57 @@ static void add_compiler(struct outside *outside, const struct variant *variant)
     text_add(&outside->list, versions[language]);
 }
 
+/* The compiler may be a site's wrapper, which adds folders of its own. It lists them when it is
+ * given nothing to compile. Its own folders and the system's are left out. */
+static const char *ask_for_folders(const char *program)
+{
+    static const char own[] = "/usr/include /usr/include/*-linux-* /usr/local/include */lib*/gcc* "
+                              "*/lib*/clang/* */include/c++/* */sysroot/*";
+    struct text printed = {0}, kept = {0};
+    struct error named_when_compiling;
+    process_capture((const char *[]){program, "-E", "-v", "-xc", "/dev/null", NULL}, 1 << 16,
+                    &printed, &named_when_compiling);
+    struct arena arena = {0};
+    for (const char *at = text_string(&printed); *at; at = line_after(at)) {
+        if (!string_starts_with(at, " /"))
+            continue;
+        const char *folder = arena_substring(&arena, at + 1, strcspn(at + 1, "\n"));
+        if (!string_matches_any(folder, own, false) && access(folder, X_OK) == 0)
+            text_printf(&kept, "%s\n", folder);
+    }
+    const char *folders = string_intern(text_string(&kept));
+    arena_free(&arena);
+    text_free(&printed);
+    text_free(&kept);
+    return folders;
+}
+
+static void add_compilers_folders(struct outside *outside, enum language language)
+{
+    static const char *folders[LANGUAGE_COUNT];
+    if (language != LANGUAGE_C && language != LANGUAGE_CPP)
+        return;
+    if (!folders[language])
+        folders[language] = ask_for_folders(host_compiler_program(language));
+    for (const char *at = folders[language]; *at; at = line_after(at))
+        ARRAY_PUSH(outside->header_folders.list,
+                   arena_substring(outside->arena, at, strcspn(at, "\n")));
+}
+
+static void read_unread(struct outside *outside)
+{
+    for (size_t i = 0; i < outside->unread.list.count; i++) {
+        const char *path = outside->unread.list.items[i];
+        struct text text = {0};
+        struct error unreadable;
+        if (file_read(path, TEXT_FILE_LIMIT, &text, &unreadable) == 0)
+            follow_includes(outside, text_string(&text),
+                            arena_substring(outside->arena, path, path_folder_length(path)));
+        text_free(&text);
+    }
+    outside->unread.list.count = 0;
+}
+
 static void survey(struct outside *outside, const struct variant *variant)
 {
     if (variant->language == LANGUAGE_TRITON)
@@ -345,6 +413,7 @@ static void survey(struct outside *outside, const struct variant *variant)
     add_folders(outside, &outside->library_folders, WORDS(library_variables));
     ARRAY_PUSH(outside->header_folders.list, "/usr/local/include");
     ARRAY_PUSH(outside->header_folders.list, "/usr/include");
+    add_compilers_folders(outside, variant->language);
     ARRAY_PUSH(outside->library_folders.list, "/usr/local/lib");
     read_variables(outside, variant);
     for (size_t i = 0; i < variant->option_count; i++)
@@ -354,21 +423,16 @@ static void survey(struct outside *outside, const struct variant *variant)
     follow_includes(outside, variant->source->content.data, NULL);
     for (size_t i = 0; i < variant->header_count; i++)
         follow_includes(outside, variant->headers[i]->content.data, NULL);
-    for (size_t i = 0; i < outside->unread.list.count; i++) {
-        const char *path = outside->unread.list.items[i];
-        struct text text = {0};
-        struct error unreadable;
-        if (file_read(path, TEXT_FILE_LIMIT, &text, &unreadable) == 0)
-            follow_includes(outside, text_string(&text),
-                            arena_substring(outside->arena, path, path_folder_length(path)));
-        text_free(&text);
-    }
+    do {
+        read_unread(outside);
+        computed_includes_visit(&outside->computed, follow_expansion, outside);
+    } while (outside->unread.list.count);
 }
 
 int loader_cover_outside(struct loader *loader, struct variant *variant)
 {
     struct arena arena = {0};
-    struct outside outside = {.arena = &arena, .variant = variant};
+    struct outside outside = {.arena = &arena, .variant = variant, .computed.variant = variant};
     const char *path = arena_printf(&arena, "%s.%.16s.lode-outside", variant->source->path,
                                     digest_hex(variant->build_identity).text);
     struct location location = {path, path};
@@ -397,6 +461,7 @@ int loader_cover_outside(struct loader *loader, struct variant *variant)
     free(outside.libraries.list.items);
     free(outside.unread.list.items);
     map_free(&outside.seen);
+    computed_includes_free(&outside.computed);
     text_free(&outside.list);
     arena_free(&arena);
     return result;
