@@ -9,6 +9,7 @@
 #include "analysis/export/tuned_copy.h"
 #include "base/diff.h"
 #include "base/file.h"
+#include "base/secret/secret.h"
 #include "core/problem/device_code.h"
 #include "core/problem/edits.h"
 
@@ -64,7 +65,7 @@ static void describe_options(const struct captured_patch *patch)
                               arena_printf(patch->arena,
                                            "it was compiled with %s, which would hold for the "
                                            "file's other kernels too",
-                                           tuned->options[i]));
+                                           secret_redact(patch->arena, tuned->options[i])));
     }
 }
 

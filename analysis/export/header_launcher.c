@@ -79,6 +79,8 @@ static const char *obstacle_of(const struct known_variant *known)
     const struct problem *problem = known->problem;
     if (variant->language != LANGUAGE_CUDA || variant->toolchain == TOOLCHAIN_OFFLINE)
         return "it is not CUDA for NVRTC";
+    if (variant_has_secret_option(variant))
+        return "one of its options holds what looks like a secret";
     if (problem->capture || variant->kernel_tuner_dialect || variant->symbol_count ||
         variant->value_count)
         return "it is captured or in Kernel Tuner's dialect, or has symbols or values that depend "

@@ -193,7 +193,9 @@ static int write_solution(struct export_job *job, struct arena *arena,
                               trial->config,
                               &job->run->devices.items[trial->device].info.limits,
                               &program};
-    const char *obstacle = find_obstacle(arena, &code);
+    const char *obstacle = variant_has_secret_option(code.variant)
+                               ? "one of its options holds what looks like a secret"
+                               : find_obstacle(arena, &code);
     if (obstacle)
         return error_set(error, ERROR_INPUT, "no solution for '%s': %s", code.problem->name,
                          obstacle);

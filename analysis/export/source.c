@@ -9,6 +9,7 @@
 #include "analysis/export/trial.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/secret/secret.h"
 #include "core/problem/program.h"
 
 /* Adds a line to a block comment. Nothing in it can end the comment or the line, or splice it. */
@@ -88,7 +89,7 @@ static const char *list_options(struct arena *arena, const struct variant *varia
 {
     const char *list = "", *source = variant->source->path;
     for (size_t i = 0; i < program->option_count; i++)
-        list = arena_printf(arena, "%s %s", list, program->options[i]);
+        list = arena_printf(arena, "%s %s", list, secret_redact(arena, program->options[i]));
     if (with_folders)
         list = arena_printf(arena, "%s -I%.*s", list, (int)path_folder_length(source), source);
     for (size_t i = 0; with_folders && i < variant->folder_count; i++)

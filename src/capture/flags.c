@@ -94,6 +94,17 @@ static const char **ask_make(struct capture *capture, const char *folder, const 
     return words;
 }
 
+/* A build may give its keys to every file, and a problem keeps only those that the kernel needs. */
+static bool is_idle_secret(struct arena *arena, const struct kernel_source *source,
+                           const char *option)
+{
+    const char *macro = compile_flag_secret_macro(arena, option);
+    for (size_t i = 0; macro && i < source->reachable.count; i++)
+        if (c_uses(source->reachable.items[i]->text, macro))
+            return false;
+    return macro != NULL;
+}
+
 void flags_find(struct capture *capture, enum backend backend, struct kernel_source *source)
 {
     if (source->options) /* they have been looked for already */
@@ -126,7 +137,8 @@ void flags_find(struct capture *capture, enum backend backend, struct kernel_sou
         arena_new(arena, parts[0].folder_count + parts[1].folder_count, sizeof(const char *));
     for (size_t part = 0; part < COUNT_OF(parts); part++) {
         for (size_t i = 0; i < parts[part].option_count; i++)
-            source->options[source->option_count++] = parts[part].options[i];
+            if (part || !is_idle_secret(arena, source, parts[part].options[i]))
+                source->options[source->option_count++] = parts[part].options[i];
         for (size_t i = 0; i < parts[part].folder_count; i++)
             source->folders[source->folder_count++] = parts[part].folders[i];
     }

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/secret/secret.h"
 #include "cli/command.h"
 #include "cli/one_task.h"
 #include "cli/reproduce_binary.h"
@@ -161,7 +162,7 @@ static void print_plan(struct reproduction *again)
     printf("device    %s, %s cache\ncompiler  %s for %s", device->name,
            cache_policy_names[again->task.cache_policy], device->compiler, device->architecture);
     for (size_t i = 0; i < variant->option_count; i++)
-        printf(" %s", variant->options[i]);
+        printf(" %s", secret_redact(arena, variant->options[i]));
     putchar('\n');
     struct launch_plan plan = {0};
     struct error shown_later;

@@ -56,6 +56,26 @@ def test_a_command_gets_only_what_is_allowed_or_named(lode, home):
     assert "0 trials" in lode.tune(problem=PROBLEM).stderr
 
 
+def test_a_builds_secret_macros_are_kept_only_if_used_and_never_printed(lode):
+    secrets = f'-DIDLE_TOKEN=\\"made-up-idle7\\" -DHUB=ghp_{"a1" * 18} -DUSED_TOKEN=madeUp12used'
+    entry = {"directory": ".", "file": "kernel.c", "command": f"cc -DPLAIN=1 {secrets} -Iinc -c"}
+    lode.write("compile_commands.json", [entry])
+    lode.write(
+        "inc/key.h", "#if P == 1\nint n = USED_TOKEN;\n#elif !defined USED_TOKEN\n#error\n#endif"
+    )
+    source = affine_source(preamble='#include "key.h" /* needs no HUB */')
+    lode.write_problem(affine_problem(parameters={"P": [0, 1]}), source)
+    results = [lode.tune(), lode("reproduce", RUN, lode.best()["trial"])]
+    results += [lode("export", RUN, "--format", kind) for kind in ("source", "header", "jsonl")]
+    lode("report", RUN, "-o", "report.html")
+    printed = "".join(result.stdout + result.stderr for result in results)
+    printed += (lode.folder / "report.html").read_text()
+    assert "options   -DPLAIN=1 -DUSED_TOKEN=[hidden]\n" in printed and "undeclared" in printed
+    assert "madeUp12used" not in printed and not PLANTED.findall(printed)
+    assert "-DUSED_TOKEN=madeUp12used" in stored_text(lode)
+    assert not PLANTED.findall(stored_text(lode))
+
+
 def test_a_variable_that_is_named_in_full_is_part_of_the_result(lode):
     scripted(lode, benchmark="printenv SCORE | sed 's/^/score /'", environment="SCORE")
     for score in (1, 2):

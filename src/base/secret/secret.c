@@ -207,6 +207,11 @@ void secret_remember_file(const char *path)
     text_free(&content);
 }
 
+void secret_remember_text(const char *text)
+{
+    remember(&of_files, find_secret(text));
+}
+
 /* `value` is the string to hide, or NULL for whatever has the form of a secret. */
 static const char *hide(struct arena *arena, const char *text, const char *value)
 {
@@ -234,6 +239,14 @@ const char *secret_redact(struct arena *arena, const char *text)
     for (size_t i = 0; i < of_variables.list.count; i++)
         text = hide(arena, text, of_variables.list.items[i]);
     return hide(arena, text, NULL);
+}
+
+bool secret_is_hidden(const char *text)
+{
+    struct arena arena = {0};
+    bool is_hidden = secret_redact(&arena, text) != text;
+    arena_free(&arena);
+    return is_hidden;
 }
 
 const char *secret_redact_output(struct arena *arena, const char *text)

@@ -19,9 +19,14 @@ bool secret_free_kind(const char *path);
 /* Whether the text holds something that has the form of a key or of a password's assignment. */
 bool secret_is_in(const char *text);
 
+/* Whether secret_redact would hide any of the text. */
+bool secret_is_hidden(const char *text);
+
 /* Has the values in a file of secrets hidden by secret_redact_output. Call it before there are
  * threads. */
 void secret_remember_file(const char *path);
+/* Likewise for the secret in a text, which a compiler may quote without its name. */
+void secret_remember_text(const char *text);
 
 /* Returns the text with SECRET_MARK in place of all that secret_is_in finds, and of the values of
  * this process's secret variables. The result is `text` itself if there is none. */

@@ -8,6 +8,8 @@
 #include "base/encoding.h"
 #include "base/file.h"
 #include "base/json_stream.h"
+#include "base/lines.h"
+#include "base/secret/secret.h"
 #include "core/load/private.h"
 #include "core/problem/c_token.h"
 #include "core/problem/openmp.h"
@@ -177,6 +179,13 @@ struct compile_flags compile_flags_of(struct arena *arena, const char *const *wo
     return flags;
 }
 
+const char *compile_flag_secret_macro(struct arena *arena, const char *option)
+{
+    return string_starts_with(option, "-D") && secret_is_hidden(option)
+               ? arena_substring(arena, option + 2, c_name_length(option + 2))
+               : NULL;
+}
+
 static const char *string_member(const struct json *object, const char *key)
 {
     const struct json *member = json_member(object, key);
@@ -271,7 +280,6 @@ static void add_flags(struct loader *loader, struct variant *variant, const char
     for (size_t i = 0; i < variant->folder_count; i++)
         folders[i] = variant->folders[i];
     size_t count = 0, length = strcspn(lines, "\n");
-    loader_note(loader, "the flags of %s come from %.*s", variant->name, (int)length, lines);
     while (lines[length] && *(lines += length + 1)) {
         length = strcspn(lines, "\n");
         const char *flag = arena_substring(loader->arena, lines, length);
@@ -286,6 +294,46 @@ static void add_flags(struct loader *loader, struct variant *variant, const char
     variant->option_count = count;
     variant->folders = folders;
     variant->has_own_command = true;
+}
+
+static bool uses_macro(const struct variant *variant, const char *name)
+{
+    bool found = false;
+    for (size_t i = 0; i <= variant->header_count && !found; i++)
+        found = c_uses(variant_file(variant, i)->content.data, name);
+    for (size_t i = 0; i < variant->option_count && !found; i++)
+        found = c_uses(variant->options[i], name);
+    return found;
+}
+
+/* Leaves out each line that defines a secret, unless `user` uses its macro. `user` may be NULL. */
+static const char *without_secrets(struct arena *arena, const char *lines,
+                                   const struct variant *user)
+{
+    struct text kept = {0};
+    for (; *lines; lines = line_after(lines)) {
+        const char *flag = arena_substring(arena, lines, strcspn(lines, "\n"));
+        const char *macro = compile_flag_secret_macro(arena, flag);
+        if (!macro || (user && uses_macro(user, macro)))
+            text_printf(&kept, "%s\n", flag);
+    }
+    const char *result = arena_string(arena, text_string(&kept));
+    text_free(&kept);
+    return result;
+}
+
+/* A build may give its keys to every file, and a run keeps only those that the kernel needs. */
+static const char *needed_flags(struct loader *loader, struct variant variant,
+                                struct location source, const char *lines)
+{
+    const char *plain_flags = without_secrets(&loader->scratch, lines, NULL);
+    if (strcmp(plain_flags, lines) == 0 || !(variant.source = loader_take(loader, source, false)))
+        return plain_flags;
+    add_flags(loader, &variant, plain_flags);
+    struct hasher unused = hasher_begin("headers");
+    loader_find_headers(loader, &variant, &unused); /* a failure recurs when the variant is read */
+    hasher_end(&unused);
+    return without_secrets(&loader->scratch, lines, &variant);
 }
 
 int loader_compile_commands(struct loader *loader, struct variant *variant, const struct json *node)
@@ -309,12 +357,16 @@ int loader_compile_commands(struct loader *loader, struct variant *variant, cons
         search_databases(loader, &found, source);
     const char *path =
         arena_printf(&loader->scratch, "%s.%s" FLAGS_ENDING, source.path, variant->name);
-    const struct snapshot_file *flags =
-        loader_remember(loader, path, found.size ? found.data : NULL);
+    const struct snapshot_file *flags = loader_remember(
+        loader, path, found.size ? needed_flags(loader, *variant, source, found.data) : NULL);
     text_free(&found);
-    if (flags)
-        add_flags(loader, variant, flags->content.data);
-    else if (given && result == 0)
+    if (flags) {
+        const char *lines = flags->content.data;
+        loader_note(loader, "the flags of %s come from %.*s", variant->name,
+                    (int)strcspn(lines, "\n"), lines);
+        add_flags(loader, variant, lines);
+    } else if (given && result == 0) {
         return loader_fail(loader, given, "no command was found that compiles %s", source.path);
+    }
     return given && result < 0 ? loader_context(loader, given) : 0;
 }

@@ -15,3 +15,5 @@ const char **command_words(struct arena *arena, const char *line);
  * options, such as CMake writes, are read. */
 struct compile_flags compile_flags_of(struct arena *arena, const char *const *words,
                                       const char *folder);
+/* The name of the macro, if the option defines it as what looks like a secret; else NULL. */
+const char *compile_flag_secret_macro(struct arena *arena, const char *option);

@@ -1,6 +1,7 @@
 /* The parts of a variant that do not depend on the problem file's form. */
 #include <string.h>
 
+#include "base/secret/secret.h"
 #include "core/load/private.h"
 #include "core/problem/edits.h"
 #include "core/problem/openmp.h"
@@ -241,6 +242,8 @@ int loader_finish_variant(struct loader *loader, struct variant *variant, const 
     variant->source = loader_file(loader, source, false);
     if (!variant->source)
         return -1;
+    for (size_t i = 0; !loader->frozen && i < variant->option_count; i++)
+        secret_remember_text(variant->options[i]);
     struct hasher hasher;
     int result = begin_build(loader, variant, &hasher);
     if (result == 0 && add_openmp(loader, variant)) {

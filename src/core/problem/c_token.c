@@ -98,3 +98,11 @@ bool c_token_is(struct c_token token, const char *text)
 {
     return token.text.size == strlen(text) && memcmp(token.text.data, text, token.text.size) == 0;
 }
+
+bool c_uses(const char *text, const char *name)
+{
+    struct c_token token = c_token_first(text);
+    while (token.kind != C_END && !c_token_is(token, name))
+        token = c_token_next(token);
+    return token.kind != C_END;
+}

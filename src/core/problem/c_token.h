@@ -19,3 +19,5 @@ bool c_token_is(struct c_token token, const char *text);
 size_t c_name_length(const char *text);
 /* Whether the name is there as a whole word, even in a comment. */
 bool c_mentions(const char *text, const char *name);
+/* Whether it is there as a token, and so not only in comments and strings. */
+bool c_uses(const char *text, const char *name);

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/secret/secret.h"
 #include "core/problem/captured.h"
 #include "core/problem/workload.h"
 
@@ -80,6 +81,14 @@ bool variant_is_threaded(const struct variant *variant)
     for (size_t i = 0; i < variant->option_count; i++)
         threaded |= strstr(variant->options[i], "openmp") || strstr(variant->options[i], "pthread");
     return threaded;
+}
+
+bool variant_has_secret_option(const struct variant *variant)
+{
+    bool found = false;
+    for (size_t i = 0; i < variant->option_count; i++)
+        found |= secret_is_hidden(variant->options[i]);
+    return found;
 }
 
 bool problem_has_reference(const struct problem *problem)

@@ -232,6 +232,8 @@ bool problem_has_reference(const struct problem *problem);
 /* Host code can make system calls. A threaded variant may use all the cores of a CPU. */
 bool variant_is_host_code(const struct variant *variant);
 bool variant_is_threaded(const struct variant *variant);
+/* An export that needs such an option cannot be written. */
+bool variant_has_secret_option(const struct variant *variant);
 /* Tells whether the reference runs the variant's own entry from the variant's own files. */
 bool variant_is_own_reference(const struct problem *problem, const struct variant *variant);
 
