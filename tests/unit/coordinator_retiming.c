@@ -107,6 +107,7 @@ static bool best_is_a_finalist(uint64_t seed, size_t count, bool shows_waits, do
     struct campaign campaign = {.run = &run, .study_of_row = studies};
     struct tuning_case *tuning_case = &job.tuning_case;
     struct retiming *retiming = &tuning_case->retiming;
+    tuning_case->refutations = &campaign.refutations;
     tuning_case->studies.items = studies;
     tuning_case->studies.count = 1;
     for (uint32_t row = 0; row < count; row++) {
