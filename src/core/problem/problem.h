@@ -139,6 +139,7 @@ struct variant {
     size_t architecture_count;
     const char **architectures;          /* where it runs; everywhere if there are none */
     const struct snapshot_file *outside; /* lists what else the compiler reads; may be NULL */
+    bool has_own_command;                /* its options begin with those of compile_commands.json */
     bool kernel_tuner_dialect;
     enum toolchain toolchain;
     size_t value_count;
@@ -231,6 +232,8 @@ bool problem_has_reference(const struct problem *problem);
 /* Host code can make system calls. A threaded variant may use all the cores of a CPU. */
 bool variant_is_host_code(const struct variant *variant);
 bool variant_is_threaded(const struct variant *variant);
+/* An export that needs such an option cannot be written. */
+bool variant_has_secret_option(const struct variant *variant);
 /* Tells whether the reference runs the variant's own entry from the variant's own files. */
 bool variant_is_own_reference(const struct problem *problem, const struct variant *variant);
 
