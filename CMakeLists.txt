@@ -109,6 +109,7 @@ lode_library(store src/store USES lode_core lode_runtime PRIVATE HDF5::HDF5 ZLIB
 lode_library(device src/device USES lode_core ${CMAKE_DL_LIBS})
 lode_embed(lode_device src/device/gpu/support.cu)
 lode_embed(lode_device src/device/gpu/peaks.cu)
+lode_embed(lode_device src/device/webgpu/screen.wgsl)
 lode_backend(OpenCL CL/cl.h)
 lode_backend(Vulkan vulkan/vulkan.h)
 lode_library(worker src/worker USES lode_core lode_transport lode_store PRIVATE ${HWLOC_LIBRARY})

@@ -115,6 +115,7 @@ enum { WEBGPU_MAJOR_VERSION = 29, WEBGPU_OLDER_VERSION = 27 };
       (WGPUDevice, const WGPUPipelineLayoutDescriptor *))                                          \
     X(DeviceCreateComputePipeline, WGPUComputePipeline,                                            \
       (WGPUDevice, const WGPUComputePipelineDescriptor *))                                         \
+    X(ComputePipelineGetBindGroupLayout, WGPUBindGroupLayout, (WGPUComputePipeline, uint32_t))     \
     X(DeviceCreateCommandEncoder, WGPUCommandEncoder,                                              \
       (WGPUDevice, const struct WGPUCommandEncoderDescriptor *))                                   \
     X(CommandEncoderCopyBufferToBuffer, void,                                                      \

@@ -1,6 +1,6 @@
 /* The WebGPU back end runs WGSL through wgpu-native. platform.c loads the library and opens an
- * adapter, compiler.c checks a shader, and kernel.c binds and launches it. This file holds
- * commands, memory and the stopwatch.
+ * adapter, compiler.c checks a shader, kernel.c binds and launches it, and screen.c checks what it
+ * wrote. This file holds commands, memory and the stopwatch.
  *
  * Commands gather in one encoder, which is submitted when a result is needed, so a slow host leaves
  * no gap inside a lap. WebGPU moves only whole 32-bit words, so a part of one is read, changed and
@@ -11,13 +11,6 @@
 #include <string.h>
 
 enum { WORD = 4, TRANSFER_BYTES = 16 << 20, PATTERN_BYTES = 1 << 20 };
-/* WebGPU does not tell the size of a cache. */
-enum { GPU_SWEEP = 256 << 20, CPU_SWEEP = 64 << 20 };
-
-static size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
 
 WGPUCommandEncoder webgpu_record(struct webgpu *gpu)
 {
@@ -76,6 +69,7 @@ static struct device *webgpu_open(const struct device_info *info, struct error *
                                queries.count * sizeof(uint64_t));
     gpu->readback =
         create_buffer(gpu, WGPUBufferUsage_MapRead | WGPUBufferUsage_CopyDst, TRANSFER_BYTES);
+    webgpu_screen_load(gpu);
     if (!device_failed(&gpu->device))
         return &gpu->device;
     error_format(error, ERROR_FAILED, "cannot open %s: %s", info->name,
@@ -123,7 +117,7 @@ static void read_bytes(struct webgpu *gpu, WGPUBuffer from, size_t offset, size_
 {
     for (size_t done = 0; done < size;) {
         size_t skipped = (offset + done) % WORD;
-        size_t part = smaller(size - done, TRANSFER_BYTES - skipped);
+        size_t part = webgpu_smaller(size - done, TRANSFER_BYTES - skipped);
         size_t span = webgpu_round_up(skipped + part, WORD);
         copy_words(gpu, gpu->readback, 0, from, offset + done - skipped, span);
         submit(gpu);
@@ -176,12 +170,12 @@ static void webgpu_write(struct device *device, struct region to, const void *da
     for (size_t done = 0, part; done < to.size; done += part) {
         size_t at = to.offset + done, skipped = at % WORD, left = to.size - done;
         if (!skipped && left >= WORD) {
-            part = smaller(left - left % WORD, TRANSFER_BYTES);
+            part = webgpu_smaller(left - left % WORD, TRANSFER_BYTES);
             write_words(gpu, buffer, at, (const char *)data + done, part);
             continue;
         }
         char word[WORD] = {0};
-        part = smaller(WORD - skipped, left);
+        part = webgpu_smaller(WORD - skipped, left);
         read_bytes(gpu, buffer, at - skipped, WORD, word);
         memcpy(word + skipped, (const char *)data + done, part);
         write_words(gpu, buffer, at - skipped, word, WORD);
@@ -204,7 +198,7 @@ static void webgpu_copy(struct device *device, struct region to, struct region f
 /* WebGPU fills only with zeros, so a fill copies from a buffer that holds its pattern. */
 static WGPUBuffer pattern_source(struct webgpu *gpu, uint16_t pattern)
 {
-    for (size_t i = 0; i < smaller(gpu->pattern_count, WEBGPU_PATTERNS); i++)
+    for (size_t i = 0; i < webgpu_smaller(gpu->pattern_count, WEBGPU_PATTERNS); i++)
         if (gpu->patterns[i].value == pattern)
             return gpu->patterns[i].buffer;
     size_t slot = gpu->pattern_count % WEBGPU_PATTERNS;
@@ -227,7 +221,8 @@ static WGPUBuffer pattern_source(struct webgpu *gpu, uint16_t pattern)
 static void webgpu_fill(struct device *device, struct region region, uint16_t pattern)
 {
     struct webgpu *gpu = DEVICE_AS(struct webgpu, device);
-    size_t head = smaller(region.offset % WORD, region.size), tail = (region.size - head) % WORD;
+    size_t head = webgpu_smaller(region.offset % WORD, region.size),
+           tail = (region.size - head) % WORD;
     size_t start = region.offset + head, size = region.size - head - tail;
     webgpu_write(device, (struct region){region.memory, region.offset, head}, &pattern);
     webgpu_write(device, (struct region){region.memory, start + size, tail}, &pattern);
@@ -235,29 +230,7 @@ static void webgpu_fill(struct device *device, struct region region, uint16_t pa
     device->fault.fatal |= !source;
     for (size_t done = 0; done < size; done += PATTERN_BYTES)
         copy_words(gpu, region.memory->web_buffer, start + done, source, 0,
-                   smaller(size - done, PATTERN_BYTES));
-}
-
-/* The area is only read, so that the kernel does not pay for writing dirty lines back. */
-static void webgpu_evict(struct device *device, const struct device_argument *arguments,
-                         size_t count)
-{
-    (void)arguments, (void)count;
-    struct webgpu *gpu = DEVICE_AS(struct webgpu, device);
-    struct memory *area = &gpu->sweep_area, *sink = &gpu->sweep_sink;
-    if (!area->allocated) {
-        area->size = smaller(device->info.is_gpu ? GPU_SWEEP : CPU_SWEEP,
-                             gpu->limits.maxBufferSize - PATTERN_BYTES);
-        webgpu_allocate(device, area);
-        if (area->allocated)
-            webgpu_fill(device, region_inside(area), 0x5a3c); /* zeros might be stored compressed */
-    }
-    sink->size = PATTERN_BYTES;
-    if (!sink->allocated)
-        webgpu_allocate(device, sink);
-    for (size_t done = 0; area->allocated && sink->allocated && done + sink->size <= area->size;
-         done += sink->size)
-        copy_words(gpu, sink->web_buffer, 0, area->web_buffer, done, sink->size);
+                   webgpu_smaller(size - done, PATTERN_BYTES));
 }
 
 static void webgpu_finish(struct device *device, double *laps_ms, size_t count)
@@ -290,6 +263,7 @@ const struct device_class webgpu_device = {
     .copy = webgpu_copy,
     .fill = webgpu_fill,
     .evict = webgpu_evict,
+    .screen = webgpu_screen,
     .load = webgpu_load,
     .unload = webgpu_unload,
     .launch = webgpu_launch,

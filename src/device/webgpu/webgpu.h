@@ -25,7 +25,10 @@ struct webgpu {
         uint16_t value;
     } patterns[WEBGPU_PATTERNS]; /* the sources of the latest fills */
     size_t pattern_count;
-    struct memory sweep_area, sweep_sink;
+    WGPUComputePipeline screen;
+    WGPUBindGroupLayout screen_layout;
+    struct memory sweep_area;
+    struct survey *sweep; /* reads that area; NULL until it is needed */
 };
 
 /* platform.c */
@@ -51,6 +54,17 @@ struct kernel *webgpu_load(struct device *device, const struct executable *execu
                            struct device_argument *arguments, struct outcome *outcome);
 void webgpu_unload(struct device *device, struct kernel *kernel);
 void webgpu_launch(struct device *device, struct kernel *kernel, size_t lap);
+
+/* screen.c */
+void webgpu_screen_load(struct webgpu *gpu);
+void webgpu_screen(struct device *device, const struct screening *screenings, size_t count,
+                   uint64_t *results);
+void webgpu_evict(struct device *device, const struct device_argument *arguments, size_t count);
+
+static inline size_t webgpu_smaller(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
 
 static inline size_t webgpu_round_up(size_t size, size_t step)
 {

@@ -80,6 +80,78 @@ def test_array_length_ends_with_the_data(lode, language):
     assert tune(lode, source, parameters={"P": [0]})[0]["status"] == "ok"
 
 
+# Both copy x to y, and add 2^P to the bits of the last element. WIDTH counts an element's bytes.
+SPOILED_COPY = {
+    "c": """#include <string.h>
+void affine(int n, const void *x, void *y) {
+    unsigned bits = 0;
+    char *last = (char *)memcpy(y, x, (size_t)n * WIDTH) + (size_t)(n - 1) * WIDTH;
+    memcpy(&bits, last, WIDTH);
+    bits += P < 0 ? 0 : 1u << (P & 31);
+    memcpy(last, &bits, WIDTH);
+}""",
+    "wgsl": """
+@group(0) @binding(0) var<storage, read_write> x: array<u32>;
+@group(0) @binding(1) var<storage, read_write> y: array<u32>;
+@group(0) @binding(2) var<uniform> n: u32;
+@compute @workgroup_size(32) fn affine(@builtin(global_invocation_id) id: vec3u) {
+    let at = (n - 1) * WIDTH;
+    for (var i = id.x; i < at / 4; i += 32 * 1024) { y[i] = x[i]; }
+    if id.x != 0 { return; }
+    let word = x[at / 4] + (select(1u << (P & 31), 0, P < 0) << (at % 4 * 8));
+    y[at / 4] = insertBits(y[at / 4], word, 0, (at % 4 + WIDTH) * 8);
+    /* EPILOGUE */
+}""",
+}
+
+
+def try_spoiled_copies(lode, language, dtype, n, powers, epilogue="", **keys):
+    width = {"int8": 1, "float32": 4}.get(dtype, 2)
+    launch = {"grid": [1024]} if language == "wgsl" else {}
+    problem = affine_problem(language, parameters={"P": powers, "WIDTH": [width]}, **launch)
+    problem |= {"sizes": [{"n": n}], "size_constraints": [f"n == {n}"], **keys}
+    for argument in problem["arguments"][1:]:
+        argument["type"] = dtype
+    reference = f"#define WIDTH {width}\n#define P -1\n{SPOILED_COPY['c']}"
+    source = SPOILED_COPY[language].replace("/* EPILOGUE */", epilogue)
+    lode.write_problem(problem, source, reference)
+    lode.tune(*ALL, run=f"{language}.h5", status=(0, 1, 3))
+    return {t["config"]["P"]: t["message"] for t in lode.searched(f"{language}.h5")}
+
+
+@pytest.mark.parametrize(
+    ("dtype", "powers", "keys"),
+    [
+        ("float32", [*range(12), 30, 31], {}),
+        ("float32", [*range(8, 16)], {"tolerance": {"absolute": 1e-4, "relative": 1e-4}}),
+        ("float16", [*range(6), 14, 15], {}),
+        ("bfloat16", [*range(6), 14, 15], {"tolerance": {"relative": 0.03}}),
+        ("int8", [0, 7], {"cache_policy": "cold"}),
+    ],
+)
+def test_the_device_refuses_what_the_host_does(lode, language, dtype, powers, keys):
+    on_device, on_host = (
+        try_spoiled_copies(lode, each, dtype, 1009, [-1, *powers], **keys)
+        for each in (language, "c")
+    )
+    assert on_device == on_host
+    assert not on_device[-1] and "y[1008]" in on_device[powers[-1]]
+
+
+@pytest.mark.parametrize("n", [1009, 2**25 + 1009])  # the larger is checked in two pieces
+def test_the_device_sees_one_bit_on_either_side_of_an_end(lode, language, n):
+    epilogue = """if P == -2 { x[at / 4] ^= 1; }
+        if P == -3 { x[at / 4] ^= 1u << 16; }
+        if P == -4 { y[at / 4] ^= 1u << 16; }"""
+    found = try_spoiled_copies(
+        lode, language, "float16", n, [-2, -3, -4, 0], epilogue, tolerance={"absolute": 0}
+    )
+    assert f"changed its input, at x[{n - 1}]" in found[-2]
+    assert f"outside its buffer, at x[{n}]" in found[-3]
+    assert f"outside its buffer, at y[{n}]" in found[-4]
+    assert f"y[{n - 1}]" in found[0]
+
+
 def test_a_model_may_revise_a_shader(lode, language):
     right = affine_source(language)
     lode.write_problem(affine_problem(language, parameters={"P": [0]}), right)
