@@ -91,6 +91,12 @@ const struct segment *captured_segment_at(const struct captured_launch *launch, 
 /* In bytes; 0 if the launch has nothing in that buffer. */
 uint64_t captured_argument_size(const struct captured_launch *launch, size_t argument);
 
+/* Whether a parameter that `lode capture` proposes only steers the compiler. */
+static inline bool captured_steers_compiler(const char *parameter)
+{
+    return string_matches_any(parameter, "LODE_MIN_BLOCKS LODE_REGISTERS LODE_OPTION", false);
+}
+
 /* The eight bytes at that place, which need not be aligned. */
 static inline uint64_t word_at(const char *bytes)
 {

@@ -2,6 +2,7 @@
  * they take turns with it instead, after the probes. */
 #include <string.h>
 
+#include "core/problem/captured.h"
 #include "worker/validate/private.h"
 
 static const double most_sanitized_flops = 1e9;
@@ -59,9 +60,31 @@ static void expose_guests(struct battery *battery, const struct battery_case *it
     }
 }
 
+/* racecheck can take a minute on a captured launch, which has no smaller size. If the finalists are
+ * all the application's own kernel, compiled in other ways, none can have added a race. */
+static bool may_have_new_race(const struct battery *battery)
+{
+    const struct battery_setup *setup = &battery->setup;
+    if (!setup->data->problem->capture || setup->task->baseline < 0)
+        return true;
+    const struct entry_form *own = &setup->finalists[setup->task->baseline].form;
+    for (size_t i = 0; i < setup->task->count; i++) {
+        const struct entry_form *form = &setup->finalists[i].form;
+        if (form->variant != own->variant)
+            return true;
+        for (size_t j = 0; j < form->config.count; j++)
+            if (!captured_steers_compiler(form->config.settings[j].name) &&
+                !value_identical(form->config.settings[j].value, own->config.settings[j].value))
+                return true;
+    }
+    return false;
+}
+
 static void assign_next_tool(struct battery *battery)
 {
     size_t tool = battery->tools_assigned++;
+    if (tool == SANITIZER_RACES && !may_have_new_race(battery))
+        return;
     struct sanitizer **waiting = &battery->setup.standby->sanitizers[tool];
     battery->sanitizers[tool] = *waiting
                                     ? *waiting

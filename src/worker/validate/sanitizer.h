@@ -6,7 +6,7 @@
 
 struct sanitizer;
 
-enum { SANITIZER_COUNT = 2 };
+enum { SANITIZER_MEMORY, SANITIZER_RACES, SANITIZER_COUNT };
 
 extern const char *const sanitizer_tools[SANITIZER_COUNT];
 

@@ -117,6 +117,23 @@ def test_winners_are_verified_on_another_launch_and_on_changed_values(tuned):
     )
 
 
+@pytest.mark.parametrize(("kernel", "races"), [("add_up", False), ("sum_rows", True)])
+def test_racecheck_is_spared_if_only_the_compilers_choices_differ(
+    built, captured, monkeypatch, kernel, races
+):
+    tool = str(ROOT / "tests" / "mocks" / "compute-sanitizer")
+    monkeypatch.setitem(built.environment, "LODE_SANITIZER", tool)
+    problem = read_commented(built.folder / captured[kernel]["problem"])
+    variant = problem["variants"][0]
+    varied = "TILE" if races else "LODE_MIN_BLOCKS"
+    variant["parameters"] = {
+        name: values if name == varied else values[:1]
+        for name, values in variant["parameters"].items()
+    }
+    said = built.tune(problem=built.write("work/few.short", problem), run=f"{kernel}.h5").stdout
+    assert ("memcheck" in said, "racecheck" in said) == (True, races)
+
+
 def test_a_launch_rule_that_loses_work_is_a_wrong_result(built, captured):
     problem = read_commented(built.folder / captured["add_up"]["problem"])
     variant = problem["variants"][0]
