@@ -85,7 +85,9 @@ static void execute(struct executor *executor, struct bytes request)
 
     struct outcome *outcomes = arena_new(&arena, execution.count, sizeof *outcomes);
     struct observer observer = {announce, send_output, executor->channel};
-    kept_code_begin(device, execution.keeps_code);
+    /* A shader has no variables that outlast a launch, so keeping it only saves time. */
+    bool saves_time = execution.kind == EXECUTE_PROBE && device->info.backend == BACKEND_WEBGPU;
+    kept_code_begin(device, execution.keeps_code || saves_time);
     own_scratch_begin(device, &execution);
     if (!device_failed(device))
         python_functions_begin(device, &execution, executor->buffers->arguments);

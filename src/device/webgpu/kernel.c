@@ -4,14 +4,21 @@
 
 #include "base/clock.h"
 #include "core/problem/wgsl.h"
+#include "device/kept_code.h"
 #include "device/webgpu/webgpu.h"
+
+struct pipeline {
+    WGPUComputePipeline handle;
+    WGPUBindGroupLayout slots;
+    bool is_kept;
+};
 
 /* One launch. What is not made yet is NULL. */
 struct pass {
     const struct launch *launch;
     struct memory scalars;
     WGPUBindGroup group;
-    WGPUComputePipeline pipeline;
+    struct pipeline *pipeline;
 };
 
 struct kernel {
@@ -167,25 +174,51 @@ static const void *slots_for_library(struct arena *arena, const struct bindings 
     return older;
 }
 
-static void create_pipeline(struct webgpu *gpu, struct kernel *kernel, struct pass *pass,
-                            const struct bindings *bindings)
+static struct pipeline *create_pipeline(struct webgpu *gpu, struct kernel *kernel,
+                                        const struct launch *launch,
+                                        const struct bindings *bindings)
 {
-    WGPUShaderModule module = create_checked_module(gpu, kernel, pass->launch);
-    WGPUBindGroupLayout slots = wgpu.DeviceCreateBindGroupLayout(
+    struct pipeline *pipeline = memory_new(1, sizeof *pipeline);
+    WGPUShaderModule module = create_checked_module(gpu, kernel, launch);
+    pipeline->slots = wgpu.DeviceCreateBindGroupLayout(
         gpu->handle,
         &(WGPUBindGroupLayoutDescriptor){.entryCount = bindings->count,
                                          .entries = slots_for_library(&kernel->arena, bindings)});
     WGPUPipelineLayout layout = wgpu.DeviceCreatePipelineLayout(
-        gpu->handle,
-        &(WGPUPipelineLayoutDescriptor){.bindGroupLayoutCount = 1, .bindGroupLayouts = &slots});
-    pass->pipeline = webgpu_create_pipeline(gpu, module, pass->launch->entry, layout);
-    pass->group = wgpu.DeviceCreateBindGroup(
-        gpu->handle, &(WGPUBindGroupDescriptor){.layout = slots,
-                                                .entryCount = bindings->count,
-                                                .entries = bindings->ranges});
+        gpu->handle, &(WGPUPipelineLayoutDescriptor){.bindGroupLayoutCount = 1,
+                                                     .bindGroupLayouts = &pipeline->slots});
+    pipeline->handle = webgpu_create_pipeline(gpu, module, launch->entry, layout);
     wgpu.PipelineLayoutRelease(layout);
-    wgpu.BindGroupLayoutRelease(slots);
     wgpu.ShaderModuleRelease(module);
+    return pipeline;
+}
+
+static void free_pipeline(struct device *device, void *handle)
+{
+    (void)device;
+    struct pipeline *pipeline = handle;
+    if (pipeline->handle)
+        wgpu.ComputePipelineRelease(pipeline->handle);
+    wgpu.BindGroupLayoutRelease(pipeline->slots);
+    free(pipeline);
+}
+
+/* The driver compiles a shader for each pipeline, which takes far longer than a small test case.
+ * The text and the entry decide its slots, and the block has been checked against it. */
+static struct pipeline *load_pipeline(struct webgpu *gpu, struct kernel *kernel,
+                                      const struct launch *launch, const struct bindings *bindings)
+{
+    struct text key = {0};
+    text_printf(&key, "%s %u %u %u %s", launch->entry, launch->block[0], launch->block[1],
+                launch->block[2], kernel->text);
+    struct pipeline *pipeline = kept_code_find(text_bytes(&key));
+    if (!pipeline) {
+        pipeline = create_pipeline(gpu, kernel, launch, bindings);
+        pipeline->is_kept = !device_failed(&gpu->device) &&
+                            kept_code_add(text_bytes(&key), pipeline, free_pipeline);
+    }
+    text_free(&key);
+    return pipeline;
 }
 
 static void load_pass(struct webgpu *gpu, struct kernel *kernel, struct pass *pass,
@@ -208,8 +241,13 @@ static void load_pass(struct webgpu *gpu, struct kernel *kernel, struct pass *pa
     for (size_t i = 0; i < module->count; i++)
         if (module->declarations[i].is_used && module->declarations[i].is_resource)
             add_binding(gpu, &bindings, pass, module, &module->declarations[i], arguments);
-    if (!device_failed(&gpu->device))
-        create_pipeline(gpu, kernel, pass, &bindings);
+    if (device_failed(&gpu->device))
+        return;
+    pass->pipeline = load_pipeline(gpu, kernel, launch, &bindings);
+    pass->group = wgpu.DeviceCreateBindGroup(
+        gpu->handle, &(WGPUBindGroupDescriptor){.layout = pass->pipeline->slots,
+                                                .entryCount = bindings.count,
+                                                .entries = bindings.ranges});
 }
 
 static void encode(WGPUCommandEncoder encoder, const struct kernel *kernel, bool is_empty,
@@ -220,7 +258,7 @@ static void encode(WGPUCommandEncoder encoder, const struct kernel *kernel, bool
     for (size_t i = 0; i < kernel->count; i++) {
         const struct pass *pass = &kernel->passes[i];
         const uint32_t *grid = pass->launch->grid;
-        wgpu.ComputePassEncoderSetPipeline(compute, pass->pipeline);
+        wgpu.ComputePassEncoderSetPipeline(compute, pass->pipeline->handle);
         wgpu.ComputePassEncoderSetBindGroup(compute, 0, pass->group, 0, NULL);
         wgpu.ComputePassEncoderDispatchWorkgroups(compute, is_empty ? 0 : grid[0], grid[1],
                                                   grid[2]);
@@ -269,8 +307,8 @@ void webgpu_unload(struct device *device, struct kernel *kernel)
     webgpu_flush(DEVICE_AS(struct webgpu, device));
     for (size_t i = 0; i < kernel->count; i++) {
         struct pass *pass = &kernel->passes[i];
-        if (pass->pipeline)
-            wgpu.ComputePipelineRelease(pass->pipeline);
+        if (pass->pipeline && !pass->pipeline->is_kept)
+            free_pipeline(device, pass->pipeline);
         if (pass->group)
             wgpu.BindGroupRelease(pass->group);
         if (pass->scalars.allocated)
