@@ -145,6 +145,8 @@ class Winner:
             return
         if isinstance(value, numpy.ndarray):
             place, count, is_dense = "cpu", value.size, value.flags.c_contiguous
+            if argument["written"] and not value.flags.writeable:
+                raise InputError(f"{name} is read-only, but the kernel writes to it")
         elif hasattr(value, "data_ptr"):
             place, count, is_dense = value.device.type, value.numel(), value.is_contiguous()
         else:

@@ -70,6 +70,13 @@ def is_autotuner(decorator: ast.expr) -> bool:
     return ast.unparse(called).endswith("autotune")
 
 
+def one_import_each(node: ast.stmt) -> list[ast.stmt]:
+    """Splits `import a, b`, of which only one may be needed."""
+    if not isinstance(node, ast.Import):
+        return [node]
+    return [ast.copy_location(ast.Import([alias]), node) for alias in node.names]
+
+
 def parse(text: str, name: str) -> list[Statement]:
     """Drops autotuning decorators, since lode takes their place."""
     tree = ast.parse(text, name)
@@ -85,7 +92,7 @@ def parse(text: str, name: str) -> list[Statement]:
     )
     flags = __future__.annotations.compiler_flag if postpones else 0
     statements = []
-    for node in tree.body:
+    for node in (part for whole in tree.body for part in one_import_each(whole)):
         if isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'":
             continue
         code = compile(ast.Module([node], []), name, "exec", flags, dont_inherit=True)

@@ -22,10 +22,12 @@ static void put_arguments(struct json_writer *json, const struct workload *workl
         json_begin_object(json, NULL);
         json_put_string(json, "name", operand->name);
         json_put_string(json, "type", dtype_names[operand->type]);
-        if (operand->is_buffer)
+        if (operand->is_buffer) {
             json_put_integer(json, "count", (int64_t)operand->count);
-        else
+            json_put_boolean(json, "written", operand->access != ACCESS_IN);
+        } else {
             python_put_scalar(json, "value", operand);
+        }
         json_end_object(json);
     }
     json_end_array(json);

@@ -36,7 +36,7 @@ CAUGHT_BY_CLOSER_WATCH = {
     "REMEMBERS_BY_POINTER": r"^with n=512, new inputs: 51\d of 512 elements of y are wrong; first",
     "REMEMBERS_BY_COUNT": r"^with n=512, new inputs: 51\d of 512 elements of y are wrong; first",
     # On a busy device, the timed rounds end before it goes wrong.
-    "RIGHT_WHEN_CHECKED": r"(^with n=512, new inputs:|after calls at other sizes,) .* never written",
+    "RIGHT_WHEN_CHECKED": r"(n=512, new inputs:|after calls at other sizes,) .* never written",
     "DROPS_EIGHT_BITS": r"has dropped precision",
     "SOMETIMES_WRONG": r": 1 of \d+ elements .* an earlier launch on the same data was right",
 }

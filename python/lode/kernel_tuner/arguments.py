@@ -78,6 +78,18 @@ class Buffer:
         self.width = 2 if self.type == "bfloat16" else numpy.dtype(self.type).itemsize
         self.is_zero = not self.bytes[:4096].any() and not self.bytes.any()
 
+    def is_same_memory(self, other: Buffer, is_host_code: bool) -> bool:
+        """A GPU's kernel gets a copy of each array on the host, as in Kernel Tuner."""
+        if not is_host_code:
+            return self.given is other.given and hasattr(self.given, "__cuda_array_interface__")
+        return self.overlaps(other) and (self.bytes.ctypes.data, self.bytes.size) == (
+            other.bytes.ctypes.data,
+            other.bytes.size,
+        )
+
+    def overlaps(self, other: Buffer) -> bool:
+        return bool(numpy.may_share_memory(self.bytes, other.bytes))
+
     def bytes_of(self, array: Any) -> Any:
         return numpy.ascontiguousarray(array.ravel(self.order)).view(numpy.uint8)
 

@@ -66,15 +66,26 @@ class Job:
                 if is_pinned(each.host)
             }
         self.warn_of_types()
+        self.kernel.warn_of_files()
+        # An array that is passed twice is one buffer, which has the first of its places.
+        self.firsts = {
+            place: next(
+                first
+                for first, other in self.buffers.items()
+                if first == place or each.is_same_memory(other, self.kernel.is_host_code)
+            )
+            for place, each in self.buffers.items()
+        }
         self.shown = [i for i in self.shown if i in self.buffers and self.buffers[i].bytes.size]
+        self.sent = sorted({self.firsts[place] for place in self.shown})
         self.answers = {
-            place: each
+            self.firsts[place]: each
             for place, each in enumerate(self.answer)
             if each is not None and place in self.buffers and self.buffers[place].bytes.size
         }
         # Inputs need not be restored between launches. So an array that is not all zeros counts as
         # one until a kernel writes to it.
-        self.written |= {*self.shown, *(i for i, each in self.buffers.items() if each.is_zero)}
+        self.written |= {*self.sent, *(i for i, each in self.buffers.items() if each.is_zero)}
 
     def warn_of_types(self) -> None:
         """NumPy's default is float64, and nothing else tells that a kernel reads it as float."""
@@ -91,6 +102,12 @@ class Job:
         if place not in self.buffers:
             value = self.arguments[place]
             return describe_scalar(f"argument_{place}", value, not self.kernel.is_host_code)
+        if self.kernel.is_host_code and (place in self.written or place in self.answers):
+            for other, each in self.buffers.items():
+                if self.firsts[other] != self.firsts[place] and each.overlaps(self.buffers[place]):
+                    raise UnsupportedError(
+                        f"arguments {place} and {other} overlap in part, and lode would pass copies"
+                    )
         if place not in self.answers:
             return self.buffers[place].describe("scratch" if place in self.written else "in")
         return self.buffers[place].describe("inout") | {
@@ -104,7 +121,7 @@ class Job:
             "language": kernel.language,
             "source": "kernel." + ENDINGS[kernel.language],
             "entry": "lode_entry",
-            "arguments": [each["name"] for each in passed],
+            "arguments": [passed[self.firsts.get(i, i)]["name"] for i in range(len(passed))],
             "options": kernel.absolute_options(),
             "include": kernel.folders,
             "compile_commands": False,
@@ -159,7 +176,8 @@ class Job:
             else:
                 outputs = [None] * len(self.arguments)
                 for place in self.shown if event["status"] == "ok" else ():
-                    outputs[place] = self.buffers[place].array_of(contents.pop(place))
+                    outputs[place] = self.buffers[place].array_of(contents[self.firsts[place]])
+                contents.clear()
                 server.answer({"cost": judge.judge(config, event, outputs)})
         return True
 
@@ -181,7 +199,7 @@ class Job:
                 words = program.options(
                     describe=True,
                     counters=bool(counters),
-                    show=[self.buffers[place].name for place in self.shown],
+                    show=[self.buffers[place].name for place in self.sent],
                     reported_time=self.kernel.is_host_code,
                     timeout="10m",
                     compile_timeout="10m",

@@ -129,7 +129,18 @@ class Kernel:
         is_cuda = bool(re.search(signs, self.text) or (path and path.suffix == ".cu"))
         return self.language == "cpp" and (compiler == "nvcc" or (compiler == "g++" and is_cuda))
 
+    def warn_of_files(self) -> None:
+        if self.is_host_code and re.search(r"\b(fopen|[io]?fstream)\b", self.text):
+            text = f"{self.name} runs confined, in another folder, and cannot write to yours"
+            warnings.warn(text, LodeWarning, stacklevel=5)
+
     def variables(self) -> dict[str, str]:
+        """Lets host code have the variables that it asks for by name, and names its compiler."""
+        asked = re.findall(r"""(?i)(?:getenv|environment_variable)\s*\(\s*["'](\w+)""", self.text)
+        allowed = " ".join([os.environ.get("LODE_ENVIRONMENT", ""), *asked]).strip()
+        return {"LODE_ENVIRONMENT": allowed} | self.compiler_variables()
+
+    def compiler_variables(self) -> dict[str, str]:
         if self.calls_cuda:
             named = self.compiler if (self.compiler or "").endswith("nvcc") else "nvcc"
             toolkit = os.path.join(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin")
@@ -148,7 +159,7 @@ class Kernel:
             elif place and options[place - 1] in ("-I", "-L", "-isystem", "--include-path"):
                 options[place] = os.path.abspath(option)
         if self.calls_cuda:
-            nvcc = self.variables()["LODE_CXX"]
+            nvcc = self.compiler_variables()["LODE_CXX"]
             options = [with_known_architectures(option, nvcc) for option in options]
             options += ["-x", "cu", "--forward-unknown-to-host-compiler"]
         if self.is_host_code and "CL/cl.h" in self.text:

@@ -23,8 +23,7 @@ def affine(n: tl.int32, x, y, P: tl.constexpr):
 SCRIPT = """
 from __future__ import annotations
 
-import torch
-import triton
+import torch, triton
 import triton.language as tl
 from helpers.scale import triple
 

@@ -74,6 +74,9 @@ def test_a_run_gives_frames_a_callable_winner_and_progress_in_a_notebook(lode, m
         affine(1009, x, y[:5])
     with pytest.raises(package.InputError, match="n is 2000, but was tuned as 1009"):
         affine(2000, x, y)
+    y.flags.writeable = False
+    with pytest.raises(package.InputError, match="y is read-only"):
+        affine(x=x, y=y)
 
     run.best[0]["limits"].append("a limit")
     with pytest.warns(package.LodeWarning, match="verified, but a limit"):

@@ -157,6 +157,29 @@ def test_a_structure_by_value_and_arguments_of_the_wrong_type(lode, monkeypatch)
     assert "parameter 3 of fill has 4 bytes" in last
 
 
+def test_an_array_that_host_code_gets_twice_is_one():
+    source = (
+        "float scan(int *o, int *x) { for (int i = 1; i < 4; i++) o[i] += x[i - 1]; return 1; }"
+    )
+    x, sums = numpy.arange(5, dtype="int32"), numpy.int32([0, 1, 3, 6, 4])
+    results = package.run_kernel("scan", source, 1, [x, x[:]], {})
+    assert [each.tolist() for each in results] == [sums.tolist()] * 2
+    assert package.tune_kernel("scan", source, 1, [x, x], {"k": [1]}, answer=[None, sums])[0]
+    with pytest.raises(package.UnsupportedError, match="arguments 0 and 1 overlap in part"):
+        package.run_kernel("scan", source, 1, [x[1:], x[:4]], {})
+
+
+def test_host_code_gets_the_variables_that_it_asks_for_and_a_warning_about_files(monkeypatch):
+    monkeypatch.setenv("SCALE", "5")
+    source = """#include <stdio.h>
+        #include <stdlib.h>
+        float f(int *o) { o[0] = atoi(getenv("SCALE")); fopen("log", "w"); return 1; }"""
+    with pytest.warns(package.LodeWarning, match="cannot write to yours"):
+        assert package.run_kernel("f", source, 1, [numpy.int32([0])], {})[0] == [5]
+    with pytest.raises(package.UnsupportedError, match="directives"):
+        import lode.utils.directives  # noqa: F401
+
+
 CUDA_HOST = """
 __global__ void kernel(float *c, const float *a) { c[blockIdx.x] = 2 * a[blockIdx.x]; }
 extern "C" float twice(float *c, float *a, int n) { kernel<<<n, 1>>>(c, a); return cost; }"""
