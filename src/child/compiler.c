@@ -5,7 +5,33 @@
 #include "child/roles.h"
 #include "device/device.h"
 
-enum { LONGEST_LOG = 8192 };
+enum { LONGEST_LOG = 8192, KEPT_INCLUDERS = 2 };
+
+static bool names_includer(const char *line)
+{
+    return string_starts_with(line, "In file included from ") ||
+           (*line == ' ' && string_starts_with(line + strspn(line, " "), "from "));
+}
+
+/* Keeps the ends of each chain of includes, and the first errors, which are those that matter. */
+static const char *shorten(struct arena *arena, const char *log)
+{
+    struct text kept = {0};
+    size_t chain = 0;
+    for (const char *line = log, *next; *line; line = next) {
+        next = line + strcspn(line, "\n");
+        next += *next == '\n';
+        chain = names_includer(line) ? chain + 1 : 0;
+        if (chain <= KEPT_INCLUDERS || !names_includer(next))
+            text_append(&kept, line, (size_t)(next - line));
+        else if (chain == KEPT_INCLUDERS + 1)
+            text_add(&kept, "[...]\n");
+    }
+    log = arena_printf(arena, "%.*s%s", LONGEST_LOG, text_string(&kept),
+                       kept.size > LONGEST_LOG ? "\n[cut]" : "");
+    text_free(&kept);
+    return log;
+}
 
 static void compile(struct arena *arena, const struct compile_request *request,
                     struct compile_reply *reply)
@@ -19,9 +45,7 @@ static void compile(struct arena *arena, const struct compile_request *request,
                                                 ? &triton_compiler
                                                 : backend_classes(request->device.backend).compiler;
     compiler->compile(arena, request, reply);
-    /* The first errors are the ones that matter. */
-    if (strlen(reply->log) > LONGEST_LOG)
-        reply->log = arena_printf(arena, "%.*s\n[cut]", LONGEST_LOG, reply->log);
+    reply->log = shorten(arena, reply->log);
 }
 
 void serve_compiler(struct channel *channel)

@@ -50,13 +50,15 @@ static int tune_with_reference(struct init *init, struct kernel *kernel, const c
     if (!folder)
         return -1;
     const char *path = draft->path, *problem = arena_printf(&draft->arena, "%s/trial.json", folder);
-    const char *source = arena_printf(&draft->arena, "kernel%s", strrchr(init->path, '.'));
+    /* These names must not hide a file that the source includes. */
+    const char *source = arena_printf(&draft->arena, "lode-kernel%s", strrchr(init->path, '.'));
+    const char *judge = "lode-reference.c";
     draft->path = problem;
-    kernel_write(kernel, (struct kernel_changes){"reference.c", source, .is_probe = true});
+    kernel_write(kernel, (struct kernel_changes){judge, source, .is_probe = true});
     const char *run = draft_beside(draft, "trial.h5"), *lines = "";
     bool written = write_text(problem, text_string(&draft->text), error) == 0 &&
                    write_text(draft_beside(draft, source), text, error) == 0 &&
-                   write_text(draft_beside(draft, "reference.c"), reference, error) == 0;
+                   write_text(draft_beside(draft, judge), reference, error) == 0;
     draft->path = path;
     *outcome = (struct trial_outcome){0};
     const char *tune[] = {"tune", problem, "-o", run, "--profile", "off", "--quiet", NULL};

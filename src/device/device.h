@@ -164,6 +164,8 @@ static inline double device_volume(const uint32_t extents[3])
 size_t device_widest_launch(const struct launch_plan *plan);
 /* Makes an empty folder in TMPDIR for one build, which the caller removes. NULL on failure. */
 const char *compile_folder(struct arena *arena, struct error *error);
+/* Starts the name of each file that lode gives a compiler, so that none hides one of the user's. */
+#define COMPILE_UNIT "lode-unit"
 /* Keeps the first fault only, since the later ones follow from it. */
 void device_fail(struct device *device, enum status status, const char *format, ...) PRINTF_LIKE(3);
 /* As nvidia-smi prints it; interned. */

@@ -257,6 +257,34 @@ def test_a_file_that_cannot_be_trimmed_is_compiled_whole(lode):
     assert "with nvcc" in check(lode).stdout
 
 
+@pytest.mark.parametrize("compiler", ["nvrtc", pytest.param("nvcc", marks=needs_nvcc)])
+def test_lodes_own_files_hide_none_of_the_sources(lode, compiler):
+    lode.write("kernel.cu", f"__global__ {HEAD} {{ {LOOP} }}")
+    lode.write("main.cu", '#include "kernel.cu"\n')
+    keys = {"source": "main.cu", "compiler": compiler, "parameters": {"SCALE": 3}}
+    problem = affine_problem("cuda", **keys)
+    lode.write("problem.json", problem | {"reference": None})
+    check(lode)
+
+
+def test_an_error_outlasts_a_long_chain_of_includes(lode):
+    for depth in range(150):
+        lode.write(f"a_long_name_{depth}.h", f'#include "a_long_name_{depth + 1}.h"\n')
+    lode.write("a_long_name_150.h", "#error at the bottom\n")
+    problem = affine_problem(parameters={"SCALE": 3})
+    lode.write_problem(problem, f'#include "a_long_name_0.h"\n{HEAD} {{ {LOOP} }}')
+    result = lode("check", "problem.json", status=2)
+    assert "at the bottom" in result.stdout + result.stderr
+
+
+def test_a_source_may_join_files_that_the_application_links(lode):
+    lode.write("uses.c", f"extern int SCALE;\n{HEAD} {{ {LOOP} }}")
+    problem = affine_problem(parameters={"P": 1})
+    lode.write_problem(problem, '#include "uses.c"\nint SCALE = 3 * P;\n')
+    lode.tune(*QUICK)
+    assert statuses(lode, "P") == {1: "ok"}
+
+
 @pytest.mark.skipif(not shutil.which("hipcc"), reason="needs hipcc")
 def test_hipcc_compiles_the_wanted_kernel(lode):
     write_application(lode)

@@ -77,7 +77,7 @@ static void add_words(struct build *build, const char *const *words)
 /* A C++ library that exports a template's static data can never be unloaded. */
 static int prepare_cpp(struct build *build)
 {
-    const char *exports = path_of(build, "exports");
+    const char *exports = path_of(build, COMPILE_UNIT ".exports");
     ARRAY_PUSH(build->words, arena_printf(build->arena, "-Wl,--version-script=%s", exports));
     return save(build, exports, "{ global: " C_TRAMPOLINE "*; local: *; };\n");
 }
@@ -85,7 +85,8 @@ static int prepare_cpp(struct build *build)
 /* Configurations that compile side by side must not share modules. */
 static int prepare_fortran(struct build *build)
 {
-    const char *source = path_of(build, "callers.c"), *object = path_of(build, "callers.o");
+    const char *source = path_of(build, COMPILE_UNIT ".callers.c"),
+               *object = path_of(build, COMPILE_UNIT ".callers.o");
     const char *words[] = {
         host_compiler_program(LANGUAGE_C), "-O2", "-fPIC", "-c", source, "-o", object, NULL};
     add_words(build, (const char *[]){object, "-J", build->folder, NULL});
@@ -100,9 +101,8 @@ static int run_compiler(struct build *build)
 {
     const struct compile_request *request = build->request;
     enum language language = request->language;
-    /* The file's name must not hide one that the source includes. */
     const char *source =
-        path_of(build, arena_printf(build->arena, "lode-unit.%s", endings[language]));
+        path_of(build, arena_printf(build->arena, COMPILE_UNIT ".%s", endings[language]));
     /* With -z defs, a function that is declared but missing fails here and not at the launch.
      * With -s, the temporary file's name stays out of the binary, so equal code gives equal bytes.
      */
@@ -110,8 +110,8 @@ static int run_compiler(struct build *build)
                                       "-fPIC", NULL});
     add_words(build,
               (const char *[]){"-pipe", "-s", "-Wl,-z,defs,-Bsymbolic", "-I.", source, NULL});
-    add_words(build, (const char *[]){"-o", path_of(build, "kernel.so"), "-MD", "-MF",
-                                      path_of(build, "rules"), NULL});
+    add_words(build, (const char *[]){"-o", path_of(build, COMPILE_UNIT ".so"), "-MD", "-MF",
+                                      path_of(build, COMPILE_UNIT ".rules"), NULL});
     int status = save(build, source,
                       arena_printf(build->arena, "%s%s", request->text,
                                    language == LANGUAGE_FORTRAN ? "\n" : request->callers));
@@ -135,7 +135,8 @@ static void cc_compile(struct arena *arena, const struct compile_request *reques
     build.folder = compile_folder(arena, &build.error);
     int status = build.folder ? run_compiler(&build) : -1;
     if (status == 0)
-        status = file_read(path_of(&build, "kernel.so"), LARGEST_BINARY, &code, &build.error);
+        status =
+            file_read(path_of(&build, COMPILE_UNIT ".so"), LARGEST_BINARY, &code, &build.error);
 
     reply->log = arena_string(arena, status < 0 ? build.error.message : text_string(&build.log));
     if (status < 0 || (status > 0 && WIFSIGNALED(status)) ||
@@ -145,7 +146,7 @@ static void cc_compile(struct arena *arena, const struct compile_request *reques
         reply->status = STATUS_COMPILE_ERROR;
     reply->binary.code = (struct bytes){arena_substring(arena, code.data, code.size), code.size};
     if (build.folder) {
-        compile_inputs_read(arena, path_of(&build, "rules"), reply);
+        compile_inputs_read(arena, path_of(&build, COMPILE_UNIT ".rules"), reply);
         folder_remove(build.folder);
     }
     compile_inputs_add(arena, host_compiler_program(request->language), reply);

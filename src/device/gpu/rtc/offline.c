@@ -58,7 +58,7 @@ static bool run(struct job *job, const char *const *words, const char *input, st
     size_t shared = job->command.count;
     while (*words)
         ARRAY_PUSH(job->command, *words++);
-    const char *last[] = {path_of(job, input), "-o", path_of(job, "output"), NULL};
+    const char *last[] = {path_of(job, input), "-o", path_of(job, COMPILE_UNIT ".out"), NULL};
     for (size_t i = 0; i < COUNT_OF(last); i++)
         ARRAY_PUSH(job->command, last[i]);
     struct error error;
@@ -94,17 +94,19 @@ static void add_options(struct job *job, struct rtc_options options)
         if (strcmp(option, "--no-cache") != 0)
             ARRAY_PUSH(job->command, option);
     }
-    ARRAY_PUSH(job->command, arena_printf(job->arena, "-I%s", path_of(job, "include")));
+    ARRAY_PUSH(job->command,
+               arena_printf(job->arena, "-I%s", path_of(job, COMPILE_UNIT ".include")));
 }
 
 /* These let nvcc take HIP, and hipcc take CUDA. */
 static bool save_headers(struct job *job)
 {
-    bool saved = !job->is_hip || save(job, "include/cuda_runtime.h", "");
+    bool saved = !job->is_hip || save(job, COMPILE_UNIT ".include/cuda_runtime.h", "");
     for (const struct rtc_header *header = rtc_vendor_of(job->request->device.backend)->headers;
          saved && header->name; header++)
         if (job->is_hip != string_starts_with(header->name, "hip/"))
-            saved = save(job, arena_printf(job->arena, "include/%s", header->name), header->text);
+            saved = save(job, arena_printf(job->arena, COMPILE_UNIT ".include/%s", header->name),
+                         header->text);
     return saved;
 }
 
@@ -124,7 +126,7 @@ static bool save_source(struct job *job)
                     i < request->entry_count ? request->entries[i]
                                              : request->symbols[i - request->entry_count]);
     text_add(&text, " }\n");
-    bool saved = save(job, "kernel.cu", text.data);
+    bool saved = save(job, COMPILE_UNIT ".cu", text.data);
     text_free(&text);
     return saved;
 }
@@ -147,14 +149,16 @@ static bool preprocess(struct job *job, bool trim)
 {
     const char *words[] = {"-E", NULL};
     struct text whole = {0}, trimmed = {0};
-    bool done = save_headers(job) && save_source(job) && run(job, words, "kernel.cu", &whole);
+    bool done =
+        save_headers(job) && save_source(job) && run(job, words, COMPILE_UNIT ".cu", &whole);
     note_inputs(job, text_string(&whole));
     compile_inputs_add(job->arena, job->command.items[0], job->reply);
     const char *wanted = strstr(text_string(&whole), NAME_HOLDER "0");
     const char *own_folder = getenv("LODE_SOURCES");
     if (done && trim && wanted && own_folder)
         trim_source(&trimmed, whole.data, wanted, own_folder);
-    done = done && save(job, "kernel.cup", trimmed.size ? trimmed.data : text_string(&whole));
+    done =
+        done && save(job, COMPILE_UNIT ".cup", trimmed.size ? trimmed.data : text_string(&whole));
     text_free(&whole);
     text_free(&trimmed);
     return done;
@@ -221,27 +225,27 @@ static void drop_unused_variables(struct job *job, char *assembly)
 
 static bool build_for_cuda(struct job *job, struct text *assembly, struct text *code)
 {
-    if (!run(job, (const char *[]){"-ptx", NULL}, "kernel.cup", assembly) ||
+    if (!run(job, (const char *[]){"-ptx", NULL}, COMPILE_UNIT ".cup", assembly) ||
         !read_names(job, assembly->data))
         return false;
     drop_unused_variables(job, assembly->data);
-    if (!save(job, "kernel.ptx", assembly->data))
+    if (!save(job, COMPILE_UNIT ".ptx", assembly->data))
         return false;
     const char *entries = "--entries=";
     for (size_t i = 0; i < job->request->entry_count; i++)
         entries =
             arena_printf(job->arena, "%s%s%s", entries, i ? "," : "", job->reply->binary.names[i]);
-    return run(job, (const char *[]){"-cubin", entries, NULL}, "kernel.ptx", code);
+    return run(job, (const char *[]){"-cubin", entries, NULL}, COMPILE_UNIT ".ptx", code);
 }
 
 /* hipcc names its target only for plain HIP. So both steps start from the preprocessed source as if
  * it were that, without the headers that it already holds. */
 static bool build_for_hip(struct job *job, struct text *assembly, struct text *code)
 {
-    return run(job, (const char *[]){"-S", "-nogpuinc", NULL}, "kernel.cup", assembly) &&
+    return run(job, (const char *[]){"-S", "-nogpuinc", NULL}, COMPILE_UNIT ".cup", assembly) &&
            read_names(job, assembly->data) &&
            run(job, (const char *[]){"-c", "--no-gpu-bundle-output", "-nogpuinc", NULL},
-               "kernel.cup", code);
+               COMPILE_UNIT ".cup", code);
 }
 
 void offline_compile(struct arena *arena, const struct compile_request *request,

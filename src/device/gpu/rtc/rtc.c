@@ -115,7 +115,7 @@ static rtc_result create_program(struct arena *arena, const struct rtc *rtc,
     }
     rtc_result result =
         rtc->create(program, arena_printf(arena, "%s%s", vendor->prelude, request->text),
-                    "kernel.cu", (int)names.count, texts.items, names.items);
+                    COMPILE_UNIT ".cu", (int)names.count, texts.items, names.items);
     free(names.items);
     free(texts.items);
     return result;
