@@ -148,6 +148,11 @@ struct kernel *kernel_read(struct draft *draft, struct source *source, const cha
     else
         draft_find(draft, "The entry is %s, in a file that this one includes.",
                    kernel->function->name);
+    if (source->missing_header)
+        draft_doubt(draft,
+                    "%s does not lie beside the file that includes it. If the compiler misses it "
+                    "too, add its folder to an \"include\" list in the variant and the reference.",
+                    source->missing_header);
     kernel_read_parameters(kernel);
     struct scope scope = {.trips = sum_number(kernel->arena, 1)};
     if (kernel_read_arguments(kernel, &scope, error) != 0)

@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "core/load/signature.h"
+#include "core/problem/limits.h"
 #include "draft/kernel_private.h"
 
 bool kernel_read_type(struct kernel *kernel, struct span words, struct kernel_operand *operand)
@@ -88,6 +89,11 @@ static int refuse_argument(struct kernel *kernel, const struct kernel_operand *o
     const char *advice =
         source->language == LANGUAGE_WGSL
             ? ". It reads arrays of numbers or vectors, and a uniform of numbers"
+        : operand->unread_member
+            ? arena_printf(kernel->arena,
+                           ". It stopped at the member `%s`: it reads numbers, pointers, "
+                           "structures and arrays of them, with under %d members in all",
+                           operand->unread_member, ARGUMENT_LIMIT)
         : languages[source->language].has_c_signature
             ? ". If another file defines its type and includes this one, name that file"
             : "";

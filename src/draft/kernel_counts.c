@@ -62,12 +62,13 @@ static bool count_by_uses(struct kernel *kernel, int buffer)
     return is_complete;
 }
 
-/* The product of the sizes is enough for any dense array over them. */
+/* The product of the sizes is enough for any dense array over them. Few arrays have more than four
+ * dimensions, and all sizes get one value, so four of them will do. */
 static struct sum guess_count(struct kernel *kernel)
 {
     struct sum product = sum_number(kernel->arena, 1);
-    for (size_t atom = FIRST_FREE_ATOM; atom < kernel->atom_count; atom++)
-        if (kernel->atoms[atom].kind == ATOM_SIZE)
+    for (size_t atom = FIRST_FREE_ATOM, factors = 0; atom < kernel->atom_count; atom++)
+        if (kernel->atoms[atom].kind == ATOM_SIZE && ++factors <= 4)
             product = sum_multiply(kernel->arena, product, sum_atom(kernel->arena, atom));
     if (kernel_has_kind(kernel, product, ATOM_SIZE))
         return product;

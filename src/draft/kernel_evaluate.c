@@ -123,6 +123,13 @@ static struct sum evaluate_call(struct kernel *kernel, struct span span, const s
         return some_value(kernel, sum_shift(kernel->arena, takes_a ? a : b, 1), NO_BUFFER);
     }
     const struct definition *macro = source_definition(source, span.from);
+    if (!macro && string_matches_any(word_text(source, span.from),
+                                     "*ceil*div* *div*ceil* *div*up cdiv", true)) {
+        struct sum a = kernel_evaluate(kernel, span_split(source, &arguments, ","), scope);
+        struct sum b = kernel_evaluate(kernel, arguments, scope);
+        if (!kernel_has_kind(kernel, a, ATOM_VARYING))
+            return divide(kernel, a, b, scope);
+    }
     if (!macro)
         return unknown(kernel);
     struct scope inner = *scope;

@@ -9,34 +9,6 @@ static bool is_definite(const struct kernel *kernel, struct sum sum)
            !kernel_has_kind(kernel, sum, ATOM_SIZE) && !kernel_has_kind(kernel, sum, ATOM_LAUNCH);
 }
 
-/* Follows a host variable back to `name = ...` or `name(...)`, and takes one axis of a dim3. */
-static struct sum evaluate_on_host(struct kernel *kernel, struct span span, int axis, int hops)
-{
-    const struct source *source = kernel->source;
-    size_t bracket = span.from + word_is_name(source, span.from);
-    if (word_is(source, span.from, "dim3 {") && word_is(source, bracket, "( {")) {
-        struct span rest = word_inside(source, bracket);
-        for (int i = 0; i < axis; i++)
-            span_split(source, &rest, ",");
-        return evaluate_on_host(kernel, span_split(source, &rest, ","), 0, hops);
-    }
-    bool is_variable = span.to == span.from + 1 && word_is_name(source, span.from) &&
-                       !source_definition(source, span.from);
-    for (size_t at = span.from; is_variable && hops && at-- > 0;) {
-        if (!word_is(source, at, word_text(source, span.from)) || !word_is(source, at + 1, "= ( {"))
-            continue;
-        struct span value = {at + 2, span_find(source, (struct span){at, span.from}, "; ,")};
-        if (!word_is(source, at + 1, "=")) {
-            value = word_inside(source, at + 1);
-            for (; axis; axis--)
-                span_split(source, &value, ",");
-            value = span_split(source, &value, ",");
-        }
-        return evaluate_on_host(kernel, value, axis, hops - 1);
-    }
-    return axis ? (struct sum){0} : kernel_evaluate(kernel, span, &(struct scope){0});
-}
-
 /* What `entry<<<grid, block>>>` or an attribute says; 0 if nothing does. */
 static struct sum find_stated_block(struct kernel *kernel, int axis, bool *is_binding)
 {
@@ -52,15 +24,8 @@ static struct sum find_stated_block(struct kernel *kernel, int axis, bool *is_bi
             stated = span_split(source, &rest, ",");
         axis = 0;
     }
-    for (size_t at = 0; !stated.to && at < source->code_count; at++) {
-        if (!word_is(source, at, kernel->function->name) || !word_is(source, at + 1, "< <<<"))
-            continue;
-        struct span rest = {at, source->code_count};
-        span_split(source, &rest, "<<< ;");
-        span_split(source, &rest, ",");
-        stated = span_split(source, &rest, ", >>>");
-    }
-    struct sum block = evaluate_on_host(kernel, stated, axis, 4);
+    struct sum block = kernel_evaluate_on_host(kernel, stated.to ? stated : kernel->call.block,
+                                               axis, &(struct scope){0});
     return is_definite(kernel, block) ? block : (struct sum){0};
 }
 
@@ -142,7 +107,9 @@ static struct sum decide_block(struct kernel *kernel, int axis)
         return sum_number(kernel->arena, 1);
     if (is_binding && stated.count)
         return stated;
-    if (is_hidden && !stated.count) {
+    if (is_hidden && kernel->call.takes_any_block && kernel->axes == 1) {
+        adapts = true;
+    } else if (is_hidden && !stated.count) {
         kernel->has_guessed_shape = true;
         kernel->launch_remark = draft_unsettle(
             kernel->draft, "block: helper functions or thread groups depend on it, and no launch "
@@ -198,18 +165,35 @@ static bool is_mentioned(const struct kernel *kernel, size_t atom)
     return found;
 }
 
-/* With no guard, an axis along a row spans the row's stride. Any other spans a size that has no
- * other job; failing that, the array is taken to be square. */
+static void unsettle_grid(struct kernel *kernel, int axis, const char *guess)
+{
+    size_t call = kernel->call.grid.from;
+    kernel->launch_remark = draft_unsettle(
+        kernel->draft, "grid: no bounds check shows its extent in %c. It is taken %s.%s",
+        "xyz"[axis], guess,
+        call && word_is_own(kernel->source, call)
+            ? arena_printf(kernel->arena, " See line %zu.", word_line(kernel->source, call))
+            : "");
+}
+
+/* With no guard and no launch to go by, an axis along a row spans the row's stride. Any other spans
+ * a size that has no other job; failing that, the array is taken to be square. */
 static struct sum guess_grid(struct kernel *kernel, int axis)
 {
     struct arena *arena = kernel->arena;
+    struct sum called = kernel_called_grid(kernel, axis);
+    if (called.count) {
+        unsettle_grid(kernel, axis, "from the launch");
+        return called;
+    }
     struct sum span = sum_number(arena, 1);
     size_t stride = 0, idle = 0, any = 0;
-    bool is_across = false;
+    bool is_across = false, has_step = false;
     for (const struct use *use = kernel->uses; use; use = use->next) {
         struct sum step = sum_coefficient(arena, use->index, BLOCK_INDEX + axis);
         if (step.count != 1 || kernel_has_kind(kernel, step, ATOM_VARYING))
             continue;
+        has_step = true;
         if (kernel_value(kernel, drop_sizes(kernel, step)) > kernel_value(kernel, span))
             span = drop_sizes(kernel, step);
         is_across |= use->writes && kernel_has_kind(kernel, step, ATOM_SIZE);
@@ -225,9 +209,9 @@ static struct sum guess_grid(struct kernel *kernel, int axis)
     }
     size_t size = stride && !is_across ? stride : idle ? idle : stride ? stride : any;
     size = size ? size : kernel_add_atom(kernel, ATOM_SIZE, "n", PROVISIONAL_SIZE);
-    kernel->launch_remark = draft_unsettle(
-        kernel->draft, "grid: no bounds check shows its extent in %c. It is taken to cover %s.",
-        "xyz"[axis], kernel -> atoms[size].name);
+    unsettle_grid(kernel, axis, arena_printf(arena, "to cover %s", kernel->atoms[size].name));
+    if (!has_step && kernel->reads[BLOCK_EXTENT + axis] && !kernel->strides[axis])
+        span = kernel->block[axis]; /* a thread for each element */
     for (int other = 0; other < kernel->axes; other++) {
         span = sum_substitute(arena, span, GRID_EXTENT + other, sum_number(arena, 1));
         span = sum_substitute(arena, span, BLOCK_EXTENT + other, kernel->block[other]);
@@ -246,6 +230,7 @@ static bool may_shrink_grid(const struct kernel *kernel)
 
 void kernel_decide_launch(struct kernel *kernel)
 {
+    kernel_find_call(kernel);
     kernel->axes = 1;
     for (int atom = THREAD_INDEX; atom < FIRST_FREE_ATOM; atom++)
         if (kernel->reads[atom] && (atom - THREAD_INDEX) % AXES >= kernel->axes)

@@ -1,5 +1,6 @@
 #include <ctype.h>
 #include <string.h>
+#include <strings.h>
 
 #include "core/problem/edits.h"
 #include "draft/kernel_private.h"
@@ -8,21 +9,34 @@
 
 enum { LARGEST_KNOB = 1 << 20 };
 
-/* Whether the name is written as macros are, and is none that a compiler or its headers define. */
-static bool looks_like_macro(const char *name)
+/* As MPI_SUM is after <mpi.h>, or CUBLAS_OP_N after <cublas_v2.h>. */
+static bool is_named_after_header(const struct source *source, const char *name)
 {
-    static const char *const theirs[] = {"_",    "FLT_", "DBL_",  "INT",      "UINT",    "LONG_",
-                                         "M_",   "CLK_", "CUDA",  "HIP",      "NULL",    "NAN",
-                                         "HUGE", "FILE", "SIZE_", "INFINITY", "MAXFLOAT"};
+    size_t length = strcspn(name, "_");
+    for (size_t i = 0; name[length] && i < source->directives.count; i++) {
+        size_t at = source->directives.items[i].from;
+        const char *header = word_text(source, at + 3);
+        if (word_is(source, at + 1, "include") && word_is(source, at + 2, "<") &&
+            strcspn(header, "_") == length && strncasecmp(header, name, length) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Whether the name is written as macros are, and is none that a compiler or a library defines. */
+static bool looks_like_macro(const struct source *source, const char *name)
+{
+    static const char theirs[] =
+        "_* FLT_* DBL_* LDBL_* INT* UINT* LONG_* [UL]LONG_* ULLONG_* SHRT_* USHRT_* CHAR_* "
+        "[SU]CHAR_* SIZE_* PTRDIFF_* M_* FP_* FE_* NAN* HUGE* INFINITY MAXFLOAT NULL* FILE* EOF "
+        "BUFSIZ SEEK_* EXIT_* RAND_MAX CLOCK_* CLOCKS_* EDOM ERANGE EINVAL ENOMEM CLK_* CL_* "
+        "CUDA* HIP*";
     if (string_starts_with(name, "block_size_") || string_starts_with(name, "tile_size"))
         return true;
-    for (size_t i = 0; i < COUNT_OF(theirs); i++)
-        if (string_starts_with(name, theirs[i]))
-            return false;
     for (const char *at = name; *at; at++)
         if (islower((unsigned char)*at))
             return false;
-    return true;
+    return !string_matches_any(name, theirs, false) && !is_named_after_header(source, name);
 }
 
 static bool is_declared(const struct source *source, const char *name)
@@ -32,6 +46,20 @@ static bool is_declared(const struct source *source, const char *name)
             (word_is(source, at + 1, "= [ ( ::") || word_is_name(source, at + 1) ||
              word_is(source, at - 1, ". -> ::") ||
              (word_is_name(source, at - 1) && !word_is(source, at - 1, "return case else"))))
+            return true;
+    return false;
+}
+
+static bool is_device_code(const struct source *source, const struct item *item)
+{
+    struct span head = {item->whole.from, item->formals.from};
+    return span_has(source, head, "__device__ __global__");
+}
+
+static bool names_device_code(const struct source *source, const char *name)
+{
+    for (size_t i = 0; i < source->items.count; i++)
+        if (source->items.items[i].name == name && is_device_code(source, &source->items.items[i]))
             return true;
     return false;
 }
@@ -47,13 +75,18 @@ static void mark_uses(struct kernel *kernel, struct span span, struct span forma
         if (definition && !definition->is_used) {
             definition->is_used = true;
             mark_uses(kernel, definition->body, definition->formals);
-        } else if (!definition && !source->lacks_header && looks_like_macro(name) &&
+        } else if (!definition && !source->lacks_header && looks_like_macro(source, name) &&
                    !span_has(source, formals, name) && !is_declared(source, name)) {
             source_define(source, (struct definition){name, DEFINED_NOWHERE, .is_used = true});
         }
-        for (size_t i = 0; word_is(source, at + 1, "( <") && i < source->items.count; i++) {
+        if (!word_is(source, at + 1, "( <"))
+            continue;
+        /* A host function may share its name with the device's. */
+        bool skips_host = names_device_code(source, name);
+        for (size_t i = 0; i < source->items.count; i++) {
             struct item *item = &source->items.items[i];
-            if (item->name == name && !item->is_used) {
+            if (item->name == name && !item->is_used &&
+                (!skips_host || is_device_code(source, item))) {
                 item->is_used = true;
                 mark_uses(kernel, item->whole, item->formals);
             }
@@ -83,7 +116,8 @@ static void read_template(struct kernel *kernel)
     for (struct span rest = kernel->template_formals; rest.from < rest.to;) {
         struct span formal = span_split(source, &rest, ","),
                     value = span_split(source, &given, ",");
-        size_t name = span_split(source, &formal, "=").to - 1;
+        struct span declared = span_split(source, &formal, "=");
+        size_t name = declared.to - 1;
         bool is_type = word_is(source, name - 1, "typename class");
         if (value.from == value.to || word_is(source, value.from, word_text(source, name)))
             value = formal;
@@ -91,9 +125,10 @@ static void read_template(struct kernel *kernel)
             draft_unsettle(kernel->draft,
                            "%s: nothing in the file gives this type, and float is a guess.",
                            word_text(source, name));
-        source_define(source, (struct definition){word_text(source, name),
-                                                  is_type ? DEFINED_OTHERWISE : DEFINED_TEMPLATE,
-                                                  .body = value, .is_used = true});
+        source_define(source,
+                      (struct definition){word_text(source, name),
+                                          is_type ? DEFINED_OTHERWISE : DEFINED_TEMPLATE,
+                                          .whole = declared, .body = value, .is_used = true});
     }
 }
 
@@ -136,14 +171,25 @@ static void add_parameter(struct kernel *kernel, const struct definition *defini
     bool is_tuned =
         (is_free || definition->kind == DEFINED_GUARDED || can_free) && present <= LARGEST_KNOB &&
         !name_has_part(definition->name, "radius bins iter steps debug verbose =warp_size");
-    double value = is_known ? (double)present : guess_value(kernel, definition->name);
+    bool is_switch =
+        definition->kind == DEFINED_TEMPLATE && span_has(source, definition->whole, "bool");
+    double value = is_known    ? (double)present
+                   : is_switch ? 0
+                               : guess_value(kernel, definition->name);
+    if (is_switch && !can_free && !name_has_part(definition->name, "shared smem cache async")) {
+        is_tuned = false;
+        draft_doubt(kernel->draft,
+                    "%s stays %s, as it may change the result. If it does not, put a parameter in "
+                    "its place in `entry`.",
+                    definition->name, value ? "true" : "false");
+    }
     size_t atom =
         kernel_add_atom(kernel, is_tuned ? ATOM_PARAMETER : ATOM_FIXED, definition->name, value);
     if (atom == ATOM_UNKNOWN)
         return;
     kernel->atoms[atom].origin = definition->kind;
     kernel->atoms[atom].is_defined = true;
-    kernel->atoms[atom].most = word_is(source, body.from, "true false") ? 1 : 0;
+    kernel->atoms[atom].most = is_switch || word_is(source, body.from, "true false") ? 1 : 0;
     kernel->has_guessed_value |= !is_known;
     if (!is_known)
         draft_unsettle(kernel->draft,

@@ -5,6 +5,7 @@
  * kernel_hidden.c     variables outside the kernel, and threads that work together
  * kernel_walk.c       the body's statements: guards, loops and accesses
  * kernel_evaluate.c   its integer expressions, as sums
+ * kernel_call.c       the host's launch
  * kernel_launch.c     the block and the grid
  * kernel_counts.c     each buffer's count and each size's value
  * kernel_bound.c      an index's greatest value; printing sums
@@ -87,6 +88,8 @@ struct kernel_operand {
     struct span extents;                     /* as in `float a[n][m]` */
     const char *structure, *structure_value; /* as JSON; NULL for a number or a vector */
     bool has_integers, has_pointers;         /* among the structure's members */
+    size_t members;                          /* of the structure, with those of inner ones */
+    const char *unread_member;               /* the one for which it was refused; else NULL */
     bool is_read, is_written, is_partly_written, is_accumulated, escapes;
     size_t atom;         /* an integer scalar's */
     struct sum count;    /* 0 until it is known */
@@ -98,6 +101,12 @@ struct kernel_operand {
 struct multiple {
     struct sum size, divisor;
     const struct multiple *next;
+};
+
+/* The first launch in the source. The spans are empty if there is none. */
+struct kernel_call {
+    struct span grid, block, arguments;
+    bool takes_any_block; /* the function that launches is given it */
 };
 
 struct kernel {
@@ -117,6 +126,7 @@ struct kernel {
     int depth;
     long steps; /* bound the time that a pathological file takes */
 
+    struct kernel_call call;
     int axes;
     struct sum block[AXES], grid[AXES], shared_bytes;
     const char *launch_remark;
@@ -165,6 +175,12 @@ void scope_bind(struct kernel *kernel, struct scope *scope, const char *name, st
 const struct binding *scope_find(const struct kernel *kernel, const struct scope *scope,
                                  size_t word);
 
+void kernel_find_call(struct kernel *kernel);
+/* One axis of a number or a dim3 in host code. */
+struct sum kernel_evaluate_on_host(struct kernel *kernel, struct span span, int axis,
+                                   const struct scope *scope);
+/* In terms of the sizes and the decided block; 0 if it cannot be told. */
+struct sum kernel_called_grid(struct kernel *kernel, int axis);
 void kernel_decide_launch(struct kernel *kernel);
 
 bool kernel_has_kind(const struct kernel *kernel, struct sum sum, enum atom_kind kind);

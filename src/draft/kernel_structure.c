@@ -1,6 +1,7 @@
 /* Reads the definition of a structure that a kernel takes, as a type of the problem file. */
 #include <string.h>
 
+#include "core/problem/limits.h"
 #include "draft/kernel_private.h"
 
 /* The members of `struct NAME {...}` or `typedef struct {...} NAME`; empty if there are none. */
@@ -19,57 +20,70 @@ static struct span find_members(const struct source *source, size_t name)
     return (struct span){0};
 }
 
-/* Gives NULL unless the words name a type that lode has. */
-static const char *member_type(struct kernel *kernel, struct span words,
-                               struct kernel_operand *whole)
+static void add_member(struct kernel *kernel, struct kernel_operand *whole, const char *key,
+                       const char *type, const char *value)
 {
-    struct kernel_operand member = {.lanes = 1};
-    if (kernel_read_type(kernel, words, &member)) {
-        whole->has_integers |= !dtype_is_floating(member.type);
-        return kernel_type_text(kernel, &member);
-    }
-    if (!kernel_read_structure(kernel, words, &member))
-        return NULL;
-    whole->has_integers |= member.has_integers;
+    const char *comma = *whole->structure ? ", " : "";
+    whole->structure =
+        arena_printf(kernel->arena, "%s%s\"%s\": %s", whole->structure, comma, key, type);
+    whole->structure_value =
+        arena_printf(kernel->arena, "%s%s\"%s\": %s", whole->structure_value, comma, key, value);
+}
+
+/* `declarator` is a name and its extents. An array of structures becomes one member for each
+ * element, which gives the same layout. */
+static bool read_member(struct kernel *kernel, struct span words, bool is_pointer,
+                        struct span declarator, struct kernel_operand *whole)
+{
+    struct arena *arena = kernel->arena;
+    struct kernel_operand member = {.lanes = 1, .members = 1, .has_pointers = is_pointer};
+    struct span extents = {declarator.from + 1, declarator.to};
+    struct sum count = kernel_array_count(kernel, extents, &(struct scope){0});
+    if (!count.count || !(is_pointer || kernel_read_type(kernel, words, &member) ||
+                          kernel_read_structure(kernel, words, &member)))
+        return false;
+    const char *key = word_text(kernel->source, declarator.from);
+    const char *type = is_pointer ? "\"pointer\"" : kernel_type_text(kernel, &member);
+    bool is_array = extents.from < extents.to;
+    double copies = member.structure ? kernel_value(kernel, count) : 1;
+    if (!(copies >= 1 && (double)whole->members + copies * (double)member.members < ARGUMENT_LIMIT))
+        return false;
+    whole->members += (size_t)copies * member.members;
     whole->has_pointers |= member.has_pointers;
-    whole->structure_value = member.structure_value;
-    return member.structure;
+    whole->has_integers |= member.has_integers || !(is_pointer || dtype_is_floating(member.type));
+    if (is_array && !member.structure)
+        type = arena_printf(arena, "%.*s[%s]\"", (int)strlen(type) - 1, type,
+                            kernel_print(kernel, count, true));
+    for (size_t i = 0; i < (size_t)copies; i++)
+        add_member(kernel, whole,
+                   is_array && member.structure ? arena_printf(arena, "%s_%zu", key, i) : key, type,
+                   member.structure ? member.structure_value
+                   : is_pointer     ? "0"
+                                    : "1");
+    return true;
 }
 
 static bool read_members(struct kernel *kernel, struct span members, struct kernel_operand *operand)
 {
     const struct source *source = kernel->source;
-    struct arena *arena = kernel->arena;
-    const char *types = "", *values = "";
+    operand->structure = operand->structure_value = "";
+    operand->members = 0;
     while (members.from < members.to) {
         struct span line = span_split(source, &members, ";"), words = {0};
-        if (span_find(source, line, "( { : = < static") < line.to)
-            return false;
+        bool is_plain = span_find(source, line, "( { : = < static") == line.to;
         while (line.from < line.to) {
             struct span part = span_split(source, &line, ",");
-            size_t name = span_find(source, part, "[") - 1;
+            size_t name = span_find(source, part, "[ ( : =") - 1;
             words = words.to ? words : (struct span){part.from, name};
-            bool is_pointer = span_find(source, part, "*") < part.to;
-            operand->has_pointers |= is_pointer;
-            const char *type = is_pointer ? "\"pointer\"" : member_type(kernel, words, operand);
-            struct sum count =
-                kernel_array_count(kernel, (struct span){name + 1, part.to}, &(struct scope){0});
-            bool is_array = name + 1 < part.to;
-            if (!type || !count.count || (is_array && *type == '{'))
+            if (!is_plain || !read_member(kernel, words, span_find(source, part, "*") < part.to,
+                                          (struct span){name, part.to}, operand)) {
+                operand->unread_member = word_text(source, name);
                 return false;
-            if (is_array)
-                type = arena_printf(arena, "%.*s[%s]\"", (int)strlen(type) - 1, type,
-                                    kernel_print(kernel, count, true));
-            const char *comma = *types ? ", " : "", *key = word_text(source, name);
-            types = arena_printf(arena, "%s%s\"%s\": %s", types, comma, key, type);
-            values = arena_printf(arena, "%s%s\"%s\": %s", values, comma, key,
-                                  *type == '{' ? operand->structure_value
-                                  : is_pointer ? "0"
-                                               : "1");
+            }
         }
     }
-    operand->structure = arena_printf(arena, "{%s}", types);
-    operand->structure_value = arena_printf(arena, "{%s}", values);
+    operand->structure = arena_printf(kernel->arena, "{%s}", operand->structure);
+    operand->structure_value = arena_printf(kernel->arena, "{%s}", operand->structure_value);
     operand->type = DTYPE_FLOAT64;
     return true;
 }

@@ -130,7 +130,7 @@ static void append_headers(struct source *source, const char *path, const char *
             append_headers(source, header, arena_string(source->arena, text_string(text) + start),
                            depth - 1, seen, text);
         else if (is_new && !source->missing_header)
-            source->missing_header = header;
+            source->missing_header = header + folder;
     }
 }
 

@@ -45,7 +45,7 @@ struct source {
     struct arena *arena;
     const char *path, *text;
     const char *saved; /* the file's own text, where `text` adds headers or is an outline */
-    const char *missing_header; /* the first that was not found; else NULL */
+    const char *missing_header; /* the first that was not found, as it is named; else NULL */
     size_t text_size, own_size; /* the headers beside the file follow its own text */
     enum language language;
     bool lacks_header;        /* one was not read, so any name may be defined there */

@@ -39,9 +39,9 @@ def test_a_guess_stops_check_and_tune_until_it_is_settled(lode):
             GROUPS + "__global__ void k(float *y, int rows) {"
             " auto warp = cg::tiled_partition<32>(cg::this_thread_block());"
             " y[(blockIdx.x * 4 + warp.meta_group_rank()) * 32 + warp.thread_rank()] = 1; }\n"
-            "void go(float *y, int rows) { k<<<rows / 4, 128>>>(y, rows); }",
+            "void go(float *y, int rows) { dim3 b; b.x = 128; k<<<rows / 4, b>>>(y, rows); }",
             {"grid", "y"},
-            {"block": [128]},
+            {"block": [128], "grid": ["ceil(rows / 4)"]},
         ),
         (
             "__device__ int me() { return threadIdx.x; }\n"
@@ -124,6 +124,70 @@ def test_numbers_do_not_pass_for_a_structure_or_for_pointers(lode, formal, argum
     variants = [{"source": "k.cpp", "entry": "k"}]
     lode.write("k.json", {"lode": 1, "arguments": arguments, "variants": variants})
     assert f"is `{formal.split()[0]}" in lode("check", "k.json", status=2).stderr
+
+
+NESTED = (
+    "struct A { double x; char c; };\nstruct B { char n; struct A a[%d]; float w; };\n"
+    "void k(int n, const struct B *b, float *y)"
+    " { for (int i = 0; i < n; i++) y[i] = b[i].a[1].x + b[i].w; }"
+)
+
+
+def test_a_structure_may_hold_an_array_of_structures(lode):
+    _, problem = draft(lode, "k.c", NESTED % 2, status=2)
+    assert list(problem["arguments"][1]["type"]) == ["n", "a_0", "a_1", "w"]
+    lode.write("k.json", problem | {"unsettled": [], "sizes": [{"n": 99}]})
+    lode("check", "k.json")
+    lode.write("wide.c", NESTED % 200)
+    assert "the member `a`" in lode("init", "wide.c", status=2).stderr
+
+
+def test_only_the_kernels_own_knobs_are_parameters(lode):
+    text = (
+        "#include <cublas_v2.h>\n#ifndef HOST_TILE\n#define HOST_TILE 8\n#endif\n"
+        "__device__ float step(float x) { return x + RAND_MAX + CUBLAS_OP_T; }\n"
+        "void step(int count) { if (count > HOST_TILE) exit(EXIT_FAILURE); }\n"
+        "template <bool negate = false, bool prefetch = true>\n"
+        f"__global__ void k(int n, int mode, float *y) {{ {INDEX}"
+        " if (i < n) y[i] = negate ? mode : step(prefetch); }"
+    )
+    variant = draft(lode, "k.cu", text, status=2)[1]["variants"][0]
+    assert set(variant["parameters"]) == {"T_prefetch", "BLOCK"}
+    assert variant["entry"] == "k<0, T_prefetch>" and "options" not in variant
+
+
+def test_a_guessed_count_multiplies_few_sizes(lode):
+    sizes = ", ".join(f"int s{i}" for i in range(10))
+    text = f"void put(float *); void k(float *y, {sizes}) {{ put(y); }}"
+    lode.write("k.c", text)
+    lode("init", "k.c", "--entry", "k", status=2)
+    assert read_commented(lode.folder / "k.json")["arguments"][0]["count"] == "s0 * s1 * s2 * s3"
+
+
+def test_the_launch_gives_what_the_kernel_hides(lode):
+    text = (
+        GROUPS + "__global__ void k(float *y, int rows) {"
+        " auto warp = cg::tiled_partition<32>(cg::this_thread_block());"
+        " y[blockIdx.x * warp.meta_group_size() + warp.meta_group_rank()] = 1; }\n"
+        "void other() { int threads = 7; }\n"
+        "void go(float *y, int m, int threads) { int blocks = div_up(32 * m, threads);"
+        " k<<<blocks, threads>>>(y, m); }"
+    )
+    names, problem = draft(lode, "k.cu", text, status=2)
+    variant = problem["variants"][0]
+    assert names == {"grid", "y"} and variant["defaults"] == {"BLOCK": 256}
+    assert variant["grid"] == ["ceil(32 * rows / BLOCK)"]
+
+
+def test_a_header_in_another_folder_is_explained(lode):
+    lode.write("include/far.h", "#define TWO 2\n")
+    text = '#include "far.h"\nvoid k(int n, float *y) { for (int i = 0; i < n; i++) y[i] *= TWO; }'
+    lode.write("k.c", text)
+    assert '"include"' in lode("init", "k.c", status=2).stdout
+    problem = read_commented(lode.folder / "k.json")
+    problem["reference"]["include"] = problem["variants"][0]["include"] = ["include"]
+    lode.write("k.json", problem)
+    lode("check", "k.json")
 
 
 def test_the_reference_gets_the_applications_flags(lode):
