@@ -128,12 +128,13 @@ def test_c_gets_openmp_unless_it_is_told_otherwise(lode, way, options, command, 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
 def test_a_race_in_c_is_caught_with_no_option(lode):
-    source = f"""{HEAD} {{
+    source = f"""int usleep(unsigned);
+    {HEAD} {{
         volatile float shared;
         #pragma omp parallel for
         for (int i = 0; i < n; i++) {{
             shared = x[i];
-            for (volatile int wait = 0; wait < 1000; wait++);
+            usleep(50); /* so that the other thread runs, however busy the cores are */
             y[i] = 3 * shared + 1;
         }}
     }}"""
