@@ -322,6 +322,10 @@ static void judge(struct arena *arena, const struct run *run, struct entries *en
     best->verified = best->verdict.trust == TRUST_VERIFIED;
     best->time_ms = series_estimate(series_of_times(best->winner), measured, reported_confidence);
     best->cost = series_estimate(series_of_costs(best->winner), measured, reported_confidence);
+    best->time_ms = interval_across_jobs(best->time_ms, best->winner, false);
+    best->cost = interval_across_jobs(best->cost, best->winner, false);
+    best->speedup = interval_across_jobs(best->speedup, best->winner, true);
+    best->gain = interval_across_jobs(best->gain, best->winner, true);
 }
 
 static void sort_trials(const struct run *run, struct tuning_cases cases, struct entries *entries,

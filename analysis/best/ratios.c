@@ -31,6 +31,17 @@ struct interval series_estimate(struct series series, bool measured, double conf
     return interval;
 }
 
+struct interval interval_across_jobs(struct interval interval, const struct trial_row *trial,
+                                     bool is_ratio)
+{
+    double estimate = interval.estimate, margin = 1.96 * outcome_job_spread(&trial->outcome);
+    margin *= is_ratio ? fmin(fabs(log2(estimate)), 1) : 1;
+    if (!(margin > 0 && interval.low > 0))
+        return interval;
+    return (struct interval){estimate, estimate * exp(-hypot(log(estimate / interval.low), margin)),
+                             estimate * exp(hypot(log(interval.high / estimate), margin))};
+}
+
 struct interval series_ratio(struct series a, struct series b)
 {
     return (struct interval){a.trial == b.trial ? 1 : a.median / b.median, NAN, NAN};

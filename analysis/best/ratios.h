@@ -18,6 +18,10 @@ struct series series_of_times(const struct trial_row *trial);
 struct series series_of_costs(const struct trial_row *trial);
 /* The estimate has no bounds for a recording, whose figure need not be its samples' median. */
 struct interval series_estimate(struct series series, bool measured, double confidence);
+/* Widens a 95% interval of the trial's time, or of a ratio to it, by the trial's spread between
+ * jobs. Two kernels share less of that spread the further their ratio is from 1. */
+struct interval interval_across_jobs(struct interval interval, const struct trial_row *trial,
+                                     bool is_ratio);
 /* This ratio has no bounds. */
 struct interval series_ratio(struct series a, struct series b);
 

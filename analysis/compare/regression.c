@@ -43,6 +43,7 @@ static struct scatter scatter_of(const struct best *best)
     if (series.replicates)
         scatter.deviation =
             1.4826 * stats_median(distances, scatter.count); /* as for a normal law */
+    scatter.deviation = fmax(scatter.deviation, outcome_job_spread(&best->winner->outcome));
     return scatter;
 }
 

@@ -70,12 +70,35 @@ TEST(a_change_like_that_between_replicates_is_no_regression_but_a_doubling_is)
     assert_int_equal(change(old, doubled, 8, 8), CHANGE_SLOWER);
 }
 
+static struct run *steady_run(double *samples, double spread)
+{
+    struct run *run = begin_run();
+    confirm(run, 1, samples, 4, 4);
+    counters_put(&run->arena, &run->trials.items[1].outcome.counters, COUNTER_JOB_SPREAD, spread);
+    return run;
+}
+
+TEST(steady_replicates_do_not_hide_the_spread_between_jobs)
+{
+    for (int spread = 0; spread <= 6; spread += 6) {
+        struct run *before = steady_run((double[]){100, 100.1, 100.2, 100.3}, spread),
+                   *after = steady_run((double[]){110, 110.1, 110.2, 110.3}, spread);
+        assert_int_equal(best_list_of(&arena, before).items[0].time_ms.high > 110, spread > 0);
+        assert_int_equal(regressions_find(&arena, before, after, 0.02).items[0].kind,
+                         spread ? CHANGE_UNCERTAIN : CHANGE_SLOWER);
+        run_free(before);
+        run_free(after);
+    }
+    arena_free(&arena);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_finalist_that_wins_most_rounds_wins),
         cmocka_unit_test(a_stray_sample_hides_no_regression),
         cmocka_unit_test(a_change_like_that_between_replicates_is_no_regression_but_a_doubling_is),
+        cmocka_unit_test(steady_replicates_do_not_hide_the_spread_between_jobs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -6,6 +6,11 @@ static const double busy_share = 10;      /* in percent */
 static const double unsteady_ratio = 1.3; /* of the slowest replicate to the quickest */
 static const double jitter_ms = 0.005;    /* A smaller difference says nothing about the machine. */
 
+double outcome_job_spread(const struct outcome *outcome)
+{
+    return fmax(counters_get(outcome->counters, COUNTER_JOB_SPREAD) / 100, 0);
+}
+
 size_t outcome_replicates(const struct outcome *outcome)
 {
     double count = counters_get(outcome->counters, COUNTER_REPLICATES);

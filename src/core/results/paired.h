@@ -12,7 +12,11 @@
  * trial has that too, if it is large. */
 #define COUNTER_REPLICATES "replicates"
 #define COUNTER_CPU_WAIT "cpu_wait_share"
+/* The standard deviation, in percent, of what all replicates of a job share and so cannot show. */
+#define COUNTER_JOB_SPREAD "job_spread"
 
+/* Returns that deviation as a fraction; 0 if the trial has none. */
+double outcome_job_spread(const struct outcome *outcome);
 /* Returns 0 if the samples are not in replicates. */
 size_t outcome_replicates(const struct outcome *outcome);
 /* These compare two outcomes of one confirmation: they give the ratio of `a` to `b`. */

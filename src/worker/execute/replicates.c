@@ -1,6 +1,9 @@
 #include "worker/execute/replicates.h"
 
 #include <math.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
 
 #include "base/clock.h"
 #include "core/results/machine_fault.h"
@@ -12,6 +15,19 @@ enum { MOST_FINGERPRINTS = 64 };
 static const double usual_seconds = 0.6, undecided_seconds = 6;
 /* Finalists that are closer than this are tied for any practical purpose. */
 static const double close_ratio = 1.05, close_ms = 0.002;
+
+/* Other guests share a virtual CPU's caches and cores, unseen, and for longer than a job lasts. */
+static const double virtual_spread = 6;
+
+static bool is_virtual(void)
+{
+#ifdef __x86_64__
+    unsigned eax, ebx, ecx, edx;
+    return __get_cpuid(1, &eax, &ebx, &ecx, &edx) && ecx >> 31; /* the hypervisor's bit */
+#else
+    return false;
+#endif
+}
 
 void replicates_begin(struct replicates *replicates)
 {
@@ -56,6 +72,8 @@ static void append(struct arena *arena, const struct outcome *latest, double don
             counters_put(arena, &counters, parts[part]->items[i].name, parts[part]->items[i].value);
     counters_put(arena, &counters, COUNTER_CPU_WAIT, waited / (done + 1));
     counters_put(arena, &counters, COUNTER_REPLICATES, done + 1);
+    if (!isnan(waited) && is_virtual()) /* Only a CPU's kernel has a share of waiting. */
+        counters_put(arena, &counters, COUNTER_JOB_SPREAD, virtual_spread);
     total->counters = counters;
 }
 
