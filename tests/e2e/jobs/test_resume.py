@@ -77,6 +77,8 @@ def test_100_kills_lose_no_committed_trial_and_repeat_none(lode):
         searched = [trial for trial in trials if trial["phase"] == "search"]
         assert len(distinct_work(searched)) == len(searched)
         fruitful += killed and len(trials) > len(committed)
+        # The load changes, and a confirmation takes longer than a trial.
+        window_s *= 0.8 if len(trials) > len(committed) else 1.05
         committed = trials
         if not killed:
             assert len(searched) == total
