@@ -116,7 +116,9 @@ def try_spoiled_copies(lode, language, dtype, n, powers, epilogue="", **keys):
     source = SPOILED_COPY[language].replace("/* EPILOGUE */", epilogue)
     lode.write_problem(problem, source, reference)
     lode.tune(*ALL, run=f"{language}.h5", status=(0, 1, 3))
-    return {t["config"]["P"]: t["message"] for t in lode.searched(f"{language}.h5")}
+    # The bound that a message quotes depends on whether the sensitivity was known by then.
+    trials = lode.searched(f"{language}.h5")
+    return {t["config"]["P"]: t["message"].partition(" within ")[0] for t in trials}
 
 
 @pytest.mark.parametrize(
