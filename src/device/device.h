@@ -102,6 +102,9 @@ struct device_class {
     struct kernel *(*load)(struct device *device, const struct executable *executable,
                            struct device_argument *arguments, struct outcome *outcome);
     void (*unload)(struct device *device, struct kernel *kernel);
+    /* Optional: makes its launches fail if they overrun memory that the kernel allocates itself.
+     * That slows them. */
+    void (*guard_heap)(struct kernel *kernel);
     /* Optional: takes up new content of the arguments, if loading made copies of any. */
     void (*refresh)(struct device *device, struct kernel *kernel);
     /* Optional: holds back what follows until `finish`, so that a slow host leaves no gap inside a

@@ -218,6 +218,86 @@ def test_state_from_an_earlier_call_counts_if_the_baseline_keeps_none(lode, base
         assert "call it at one size in a process" in lode("best", RUN).stdout
 
 
+def test_one_finalist_s_crash_does_not_hide_the_state_of_another(lode):
+    scale = "{} float share; share = {}1.0f / n; EACH(i, n) y[i] = share * x[i];"
+    fresh = scale.format("", "")
+    kernels = {
+        "fresh": fresh,
+        "crashes": f"static int most; most = most ? most : n; if (n > most) abort(); {fresh}",
+        "kept": f"static int few; few |= n < 9; {fresh} if (few && n > 9) y[0] = 7;",
+        "crashes_too": f"static int few; few |= n < 9; if (few && n > 9) abort(); {fresh}",
+    }
+    tune(lode, ROW, FLOATS, fresh, kernels, variant={"options": ["-include", "stdlib.h"]})
+    assert_fates(lode, dict.fromkeys(kernels, "after calls at other sizes") | {"fresh": "verified"})
+
+
+THROUGH = "EACH(i, n) w[i] = x[i]; EACH(i, n) y[i] = 2 * w[i];"
+HEAP_USERS = {
+    "short": (f"float *w = malloc(4 * n - 1); {THROUGH} free(w);", "outside a block of"),
+    "kept": (f"static float *w; w = w ? w : calloc(n, 4); {THROUGH}", "after calls at other sizes"),
+    "aligned": (
+        f"float *w; posix_memalign((void **)&w, 64, n / 16 * 64); {THROUGH} free(w);",
+        "outside a block of",
+    ),
+    "unset": (
+        "float *w = malloc(4 * n); EACH(i, n) y[i] = 2 * x[i] + (isnan(w[i]) ? w[i] : 0); free(w);",
+        "nan",
+    ),
+    "grown": (
+        "static float *w; w = realloc(w, 4); w[0] = 2; w = realloc(w, 4 * n + 4);"
+        " EACH(i, n) w[i + 1] = x[i]; EACH(i, n) y[i] = w[0] * w[i + 1];",
+        "verified",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", HEAP_USERS)
+def test_memory_that_a_kernel_allocates_has_guard_bands(lode, name):
+    plain, (body, fate) = "EACH(i, n) y[i] = 2 * x[i];", HEAP_USERS[name]
+    headers = {"options": ["-include", "stdlib.h"]}
+    tune(lode, ROW, FLOATS, plain, {"plain": plain, name: body}, variant=headers)
+    assert_fates(lode, {"plain": "verified", name: fate})
+
+
+def test_a_vector_may_not_be_overrun(lode):
+    problem = problem_of(ROW, FLOATS) | {"variants": []}
+    for name, length in [("whole", "n"), ("short", "n - n % 2")]:
+        lode.write(
+            f"{name}.cpp",
+            "#include <vector>\nvoid f(int n, const float *x, float *y) {"
+            f" std::vector<float> v({length} + 2); volatile float *w = v.data() + 2;"
+            " for (int i = 0; i < n; i++) w[i] = x[i];"
+            " for (int i = 0; i < n; i++) y[i] = w[i]; for (volatile int i = 0; i < 50000; i++); }",
+        )
+        problem["variants"].append({"name": name, "source": f"{name}.cpp", "entry": "f"})
+    lode.write("r.c", "void f(int n, const float *x, float *y) { while (n--) y[n] = x[n]; }")
+    problem["variants"][0]["options"] = ["-O0"]
+    lode.write("problem.json", problem | {"reference": {"source": "r.c", "entry": "f"}})
+    lode.tune()
+    assert_fates(lode, {"whole": "verified", "short": "outside a block of"})
+
+
+def test_only_the_baseline_s_variant_is_given_above_the_largest_size_tried(lode):
+    plain = "EACH(i, n) y[i] = 2 * x[i];"
+    kernels = {
+        "plain": f"{plain} wait_until(microseconds() + 200);",
+        "blocked": f"n = n > 1 << 20 ? n & ~1023 : n; {plain}",
+    }
+    tune(lode, ROW, FLOATS, plain, kernels)
+    assert "checked only where n <= 150001" in lode("best", RUN).stdout
+    lode("export", RUN, "-o", "tuned.h")
+    main = """#include <stdio.h>
+        #include "tuned.h"
+        int main(int argc, char **argv) {
+            struct lode_target target = {argv[argc - 1], NULL, 0, 0, 0, 0};
+            for (int n = 150001; n < 9000000; n *= 7)
+                puts(tuned_p_select(&target, n).config->variant);
+        }"""
+    subprocess.run(["cc", lode.write("main.c", main), "-lm"], cwd=lode.folder, check=True)
+    given = subprocess.check_output([lode.folder / "a.out", lode.best()["device"]], text=True)
+    assert given.split() == ["blocked", "plain", "plain"]
+
+
 @pytest.mark.parametrize("is_emulated", [True, pytest.param(False, marks=pytest.mark.gpu)])
 def test_a_gpu_kernel_may_not_keep_state_either(lode, is_emulated):
     if is_emulated:

@@ -15,6 +15,7 @@
 #include "core/results/metric.h"
 #include "device/counting.h"
 #include "device/cpu/cc.h"
+#include "device/cpu/heap_guard.h"
 #include "device/kept_code.h"
 #include "device/library.h"
 
@@ -36,7 +37,7 @@ struct module {
     int file;
     char path[32];
     void *library;
-    bool is_kept;
+    bool is_kept, has_guarded_heap;
 };
 
 struct kernel {
@@ -223,6 +224,8 @@ static void unload_module(struct device *device, void *handle)
             device->fault.fatal = true;
         }
     }
+    if (module->has_guarded_heap)
+        heap_guard_detach();
     if (module->file >= 0)
         close(module->file);
     free(module);
@@ -287,6 +290,13 @@ static struct kernel *cpu_load(struct device *device, const struct executable *e
     return kernel;
 }
 
+static void cpu_guard_heap(struct kernel *kernel)
+{
+    struct module *module = kernel->module;
+    if (!module->has_guarded_heap)
+        module->has_guarded_heap = heap_guard_attach(module->library);
+}
+
 static void cpu_unload(struct device *device, struct kernel *kernel)
 {
     if (!kernel->module->is_kept)
@@ -307,6 +317,8 @@ static void cpu_launch(struct device *device, struct kernel *kernel, size_t lap)
         1e3 * (double)(end.tv_sec - start.tv_sec) + 1e-6 * (double)(end.tv_nsec - start.tv_nsec);
     if (kernel->reported_ms && *kernel->reported_ms >= 0)
         DEVICE_AS(struct cpu, device)->laps_ms[lap] = *kernel->reported_ms;
+    if (kernel->module->has_guarded_heap)
+        heap_guard_check(device);
 }
 
 static void cpu_finish(struct device *device, double *laps_ms, size_t count)
@@ -333,6 +345,7 @@ const struct device_class cpu_device = {
     .evict = cpu_evict,
     .load = cpu_load,
     .unload = cpu_unload,
+    .guard_heap = cpu_guard_heap,
     .launch = cpu_launch,
     .finish = cpu_finish,
     .describe = cpu_describe,

@@ -88,6 +88,8 @@ bool runner_load_and_try(struct arena *arena, struct runner *runner, size_t cand
                                          runner->outcome);
     if (!runner_settle(arena, runner, STAGE_LOAD))
         return false;
+    if (runner->execution->kind == EXECUTE_PROBE && device->class->guard_heap)
+        device->class->guard_heap(runner->kernel);
     runner_run_laps(runner, &runner->first_ms, 1, true);
     if (runner->execution->kind != EXECUTE_REFERENCE) {
         verify_launch(runner->buffers);

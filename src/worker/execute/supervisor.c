@@ -323,9 +323,11 @@ static bool was_killed(const struct executor *executor)
 static void handle_loss(struct supervisor *supervisor, struct executor *executor, bool timed_out,
                         struct arena *arena, struct outcome *outcomes)
 {
-    /* On a CPU an earlier kernel may have damaged the process, and SIGKILL comes from outside. */
-    bool may_be_innocent =
-        executor->used && !supervisor->placement->devices[supervisor->current.backend].is_gpu;
+    /* On a CPU an earlier kernel may have damaged the process, and SIGKILL comes from outside. But
+     * a new process would acquit a kernel whose crash comes from the state that it has kept. */
+    bool has_state = supervisor->current.execution->keeps_code && executor->used;
+    bool may_be_innocent = executor->used && !has_state &&
+                           !supervisor->placement->devices[supervisor->current.backend].is_gpu;
     struct text account = {0};
     bool outgrown = executor->child.outgrown,
          killed = !timed_out && !outgrown && was_killed(executor);
@@ -342,9 +344,9 @@ static void handle_loss(struct supervisor *supervisor, struct executor *executor
         settle(supervisor, arena, (size_t)supervisor->running,
                outcome_of(STATUS_TIMEOUT, STAGE_RUN, message), outcomes);
     } else if (supervisor->current.backend == BACKEND_CPU && supervisor->sent_count > 1 &&
-               !killed) {
-        supervisor->is_isolating =
-            true; /* The cause may be another candidate's thread, timer or child. */
+               !killed && !has_state) {
+        /* The cause may be another candidate's thread, timer or child. */
+        supervisor->is_isolating = true;
     } else if (may_be_innocent && !supervisor->retried) {
         supervisor->retried = true;
     } else {

@@ -245,7 +245,8 @@ static bool mark_due(const struct battery *battery, const struct battery_case *i
     for (size_t i = 0; i < battery->setup.task->count; i++) {
         const struct case_result *result = &item->results[i];
         wanted[i] = finalist_is_in(battery, i) && result->runs == runs && !result->ruled_out &&
-                    result->failure.status == STATUS_OK;
+                    result->failure.status == STATUS_OK &&
+                    !(item->kind == KIND_SEQUEL && battery->records[i].keeps_state);
         any |= wanted[i];
     }
     return any;
@@ -354,7 +355,9 @@ static enum progress run_case(struct battery *battery, struct battery_case *item
         battery_add_retry(battery, item);
         return IS_COMPLETE;
     }
-    bool shares = !battery->setup.is_rehearsal && battery_shares(battery);
+    /* A sequel has to run for the sake of those after it. */
+    bool shares =
+        !battery->setup.is_rehearsal && battery_shares(battery) && item->kind != KIND_SEQUEL;
     if (shares)
         battery_recall_passes(battery, item);
     enum progress progress = run_finalists(battery, item);

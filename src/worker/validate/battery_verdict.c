@@ -300,12 +300,14 @@ static void weigh_habit(struct battery *battery, const struct battery_case *item
     int32_t baseline = battery->setup.task->baseline;
     bool is_shared = battery_has_baseline(battery) && (!case_is_passed(&item->results[baseline]) ||
                                                        battery->records[baseline].keeps_state);
+    bool has_failure = false;
     for (size_t i = 0; i < battery->setup.task->count; i++) {
         struct outcome failure = item->results[i].failure;
         struct record *record = &battery->records[i];
         if (!finalist_is_in(battery, i) || failure.status == STATUS_OK ||
             has_refused(&item->results[i]))
             continue;
+        has_failure = true;
         bool may = is_shared || (!is_sequel && !battery->setup.finalists[i].form.variant->ancestor);
         if (may && failure.status != STATUS_INFRASTRUCTURE) {
             record->keeps_state |= is_sequel;
@@ -318,6 +320,9 @@ static void weigh_habit(struct battery *battery, const struct battery_case *item
                                        failure.message);
         reject(battery, i, &item->variation, failure);
     }
+    /* The failure may have ended the process, and with it what the others had kept. */
+    if (is_sequel && has_failure && battery_any_finalist(battery))
+        battery_add_sequels(battery);
 }
 
 void battery_weigh_case(struct battery *battery, const struct battery_case *item)

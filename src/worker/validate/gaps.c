@@ -1,4 +1,5 @@
-/* Adds to each finalist's limits what the battery could not try, but an application might. */
+/* Adds to each finalist's limits and domain what the battery could not try, but an application
+ * might. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -15,28 +16,63 @@ static bool is_bounded(struct arena *arena, const char *domain, const char *name
            strstr(spaced, arena_printf(arena, " %s == ", name));
 }
 
-/* Lists each size that was varied but stayed short, although a larger one would be served. */
-static const char *list_short_extents(struct battery *battery, size_t finalist)
+/* Tells whether the constraints admit a size well above this one in the extent at `index`. They may
+ * tie extents together, or ask for some remainder, so there are several tries. */
+static bool admits_larger(struct battery *battery, size_t finalist, struct config size,
+                          size_t index)
+{
+    const struct problem *problem = battery->setup.data->problem;
+    const struct entry_form *form = &battery->setup.finalists[finalist].form;
+    for (int attempt = 0; attempt < 4; attempt++) {
+        struct config larger = config_copy(&battery->arena, size);
+        for (size_t i = 0; i < size.count; i++)
+            if (i == index || (attempt >= 2 && size_can_vary(problem, size, i)))
+                larger.settings[i].value.integer *= attempt % 2 ? 4 : 2;
+        if (problem_admits(problem, larger) &&
+            variant_admits(form->variant, larger, &form->device->limits, form->config))
+            return true;
+    }
+    return false;
+}
+
+/* Whether the finalist is of the variant that the application is taken to run already. */
+static bool has_baseline_code(const struct battery *battery, size_t finalist)
+{
+    const struct compiled_config *finalists = battery->setup.finalists;
+    const struct variant *variant = finalists[finalist].form.variant;
+    int32_t baseline = battery->setup.task->baseline;
+    const struct variant *usual =
+        baseline < 0 ? battery->setup.data->problem->variants : finalists[baseline].form.variant;
+    return !variant->ancestor && strcmp(variant->name, usual->name) == 0;
+}
+
+/* Code may take a path of its own at large sizes. So the domain of any variant but the baseline's
+ * ends at the largest extents that it passed. The baseline's goes on, and its verdict names the
+ * extents that stayed short. */
+static void note_largest_extents(struct battery *battery, size_t finalist)
 {
     struct arena *arena = &battery->arena;
-    const struct coverage *coverage = &battery->setup.outcomes[finalist].coverage;
+    struct coverage *coverage = &battery->setup.outcomes[finalist].coverage;
     const struct tried_sizes *sizes = &battery->records[finalist].sizes;
-    const struct entry_form *form = &battery->setup.finalists[finalist].form;
     const char *list = "";
     for (size_t i = 0; i < sizes->passed.items[0].count; i++) {
         const char *name = sizes->passed.items[0].settings[i].name;
         if (!coverage_varies(coverage, name))
             continue;
-        struct config twice = config_copy(arena, tried_sizes_longest(sizes, i));
-        int64_t most = extent_of(twice, i);
-        if (most > INT16_MAX || is_bounded(arena, coverage->domain, name, most))
+        struct config longest = tried_sizes_longest(sizes, i);
+        int64_t most = extent_of(longest, i);
+        if (is_bounded(arena, coverage->domain, name, most) ||
+            !admits_larger(battery, finalist, longest, i))
             continue;
-        twice.settings[i].value.integer *= 2;
-        if (problem_admits(battery->setup.data->problem, twice) &&
-            variant_admits(form->variant, twice, &form->device->limits, form->config))
+        if (!has_baseline_code(battery, finalist))
+            coverage->domain = arena_printf(arena, "%s%s%s <= %" PRId64, coverage->domain,
+                                            *coverage->domain ? " and " : "", name, most);
+        else if (most <= INT16_MAX)
             list = arena_printf(arena, "%s%s%s=%" PRId64, list, *list ? " or " : "", name, most);
     }
-    return list;
+    if (*list)
+        coverage_add_line(arena, &coverage->limits,
+                          arena_printf(arena, "nothing above %s was tried", list));
 }
 
 /* A kernel could ignore an integer that the problem fixes, such as a stride of 1, and still pass.
@@ -96,10 +132,7 @@ void battery_note_gaps(struct battery *battery)
         if (!finalist_is_in(battery, i))
             continue;
         const char **limits = &battery->setup.outcomes[i].coverage.limits;
-        const char *extents = list_short_extents(battery, i);
-        if (*extents)
-            coverage_add_line(arena, limits,
-                              arena_printf(arena, "nothing above %s was tried", extents));
+        note_largest_extents(battery, i);
         if (has_one_thread(battery->setup.placement) && uses_openmp(&battery->setup.finalists[i]))
             coverage_add_line(arena, limits,
                               "OpenMP had one core or one thread, so a race could not show; tune "

@@ -148,6 +148,7 @@ void battery_add_more_sizes(struct battery *battery);
 void battery_add_styles(struct battery *battery);
 void battery_add_audit(struct battery *battery);
 void battery_add_habits(struct battery *battery);
+void battery_add_sequels(struct battery *battery);
 /* Adds a milder form of a case that the reference could not take, if there is one. */
 void battery_add_retry(struct battery *battery, const struct battery_case *item);
 /* Whether a failure of the baseline at this size would only mean that the domain ends there. */

@@ -288,21 +288,27 @@ static struct config smallest_size(struct battery *battery, size_t finalist)
     return smallest;
 }
 
+void battery_add_sequels(struct battery *battery)
+{
+    size_t first = battery_first_finalist(battery);
+    struct config smallest = smallest_size(battery, first);
+    struct config sequels[] = {smallest, battery_choose_size(battery, first, SHAPE_USUAL),
+                               battery_choose_size(battery, first, SHAPE_ALIGNED), smallest};
+    for (size_t i = 0; i < COUNT_OF(sequels) && battery->records[first].sizes.passed.count > 1; i++)
+        battery_append_case(battery, KIND_SEQUEL, (struct variation){sequels[i], .seed = 80 + i});
+}
+
 /* An application calls one loaded kernel at size after size, and takes its buffers from malloc. */
 void battery_add_habits(struct battery *battery)
 {
-    size_t first = battery_first_finalist(battery);
     enum backend backend = battery->setup.task->backend;
     if (!can_compute_outputs(battery) || problem_of(battery)->capture)
         return;
-    struct config aligned = battery_choose_size(battery, first, SHAPE_ALIGNED);
-    struct config smallest = smallest_size(battery, first);
-    struct config sequels[] = {smallest, battery_choose_size(battery, first, SHAPE_USUAL), aligned,
-                               smallest};
-    bool has_state = backend == BACKEND_CPU || backend == BACKEND_CUDA || backend == BACKEND_HIP;
-    for (size_t i = 0;
-         i < COUNT_OF(sequels) && has_state && battery->records[first].sizes.passed.count > 1; i++)
-        battery_append_case(battery, KIND_SEQUEL, (struct variation){sequels[i], .seed = 80 + i});
-    if (backend == BACKEND_CPU)
-        battery_append_case(battery, KIND_MISALIGNED, (struct variation){aligned, .seed = 82});
+    if (backend == BACKEND_CPU || backend == BACKEND_CUDA || backend == BACKEND_HIP)
+        battery_add_sequels(battery);
+    if (backend != BACKEND_CPU)
+        return;
+    struct config aligned =
+        battery_choose_size(battery, battery_first_finalist(battery), SHAPE_ALIGNED);
+    battery_append_case(battery, KIND_MISALIGNED, (struct variation){aligned, .seed = 82});
 }
