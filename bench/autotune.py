@@ -146,11 +146,30 @@ def time_calls() -> None:
     say(lode_us=statistics.median(times[0]), triton_us=statistics.median(times[1]), device=device)
 
 
+def time_winners(name: str) -> None:
+    """Times pairs of configurations in turns, and gives the first's time over the second's."""
+    import autotune_kernels
+    from triton.testing import do_bench
+
+    case = autotune_kernels.make_case(name)
+
+    def time_of(place: int) -> float:
+        options = case.configs[place].all_kwargs()
+        launch = lambda: case.kernel[case.grid](*case.arguments, **options)  # noqa: E731
+        return float(do_bench(launch, warmup=5, rep=25, return_mode="median"))
+
+    say()
+    for line in sys.stdin:
+        ours, theirs = json.loads(line)
+        say(ratio=statistics.median(time_of(ours) / time_of(theirs) for _ in range(7)))
+
+
 ROLES: dict[str, Callable[..., None]] = {
     "lode": tune_with_lode,
     "triton": tune_with_triton,
     "helion": tune_with_helion,
     "calls": time_calls,
+    "winners": time_winners,
 }
 
 
@@ -192,7 +211,8 @@ def compare(options: argparse.Namespace, folder: str) -> None:
     ]
     roles = {"calls": [], "helion": [options.helion_seconds]}
     others = {role: Worker(folder, role, *roles[role]) for role in options.also}
-    for worker in *ours.values(), *(worker for _, worker in theirs), *others.values():
+    judges = {name: Worker(folder, "winners", name) for name in options.kernels if shards}
+    for worker in *ours.values(), *(w for _, w in theirs), *others.values(), *judges.values():
         worker.hear()
     results = {}
     for case, worker in ours.items():
@@ -215,7 +235,9 @@ def compare(options: argparse.Namespace, folder: str) -> None:
             "winner_ms": min(times),
             "its_time_for_lodes_winner_ms": times[result["winner"]],
         }
-        print("triton", name, count, facts, flush=True)
+        pair = result["winner"], times.index(min(times))
+        again = judges[name].tell(pair).hear() if pair[0] != pair[1] else "the same"
+        print("triton", name, count, facts, "lode's winner over Triton's:", again, flush=True)
 
 
 def main() -> None:

@@ -276,6 +276,18 @@ static bool is_credible(const struct kernel *kernel, const struct tunable *guess
            body_mentions(kernel, guess->rule == RULE_BLOCK_X ? "blockDim.x" : "blockDim.y");
 }
 
+/* Of equal guesses the first wins, whose grid keeps the number of threads. But a kernel that
+ * strides over its grid may want more threads, so its grid stays, and LODE_GRID_DIVISOR gives it
+ * fewer. */
+static bool is_better(const struct kernel *kernel, const struct tunable *guess,
+                      const struct tunable *best)
+{
+    bool frees_grid = guess->rule == RULE_BLOCK_X && best->rule == RULE_BLOCK_X &&
+                      best->grid_follows && !guess->grid_follows &&
+                      body_mentions(kernel, "gridDim.x");
+    return strength_of(guess) + frees_grid > strength_of(best) && strength_of(guess) > 0;
+}
+
 void tunables_settle(struct kernel *kernel)
 {
     kernel->has_idle_blocks = has_idle_blocks(kernel);
@@ -289,7 +301,7 @@ void tunables_settle(struct kernel *kernel)
             bool clashes = (axis_is_taken[0] && rule_sets_block(guesses[next].rule, 0)) ||
                            (axis_is_taken[1] && rule_sets_block(guesses[next].rule, 1));
             if (!clashes && is_credible(kernel, &guesses[next]) &&
-                strength_of(&guesses[next]) > strength_of(&best))
+                is_better(kernel, &guesses[next], &best))
                 best = guesses[next];
         }
         if (!best.name)

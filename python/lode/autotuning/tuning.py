@@ -72,9 +72,10 @@ def follow(
             outcome.trials[place] = event
             outcome.winner = place if event["event"] == "winner" else None
             first = [outcome.trials.get(each) for each in places[:FIRST_FEW]]
-            if not outcome.ranked() and all(trial and is_faulty(trial) for trial in first):
+            ranked = outcome.ranked()  # The leader may just have failed its confirmation.
+            if not ranked and all(trial and is_faulty(trial) for trial in first):
                 break
-            best = f", best {outcome.trials[leader]['time_ms']:.4g} ms" if ranked else ""
+            best = f", best {outcome.trials[ranked[0]]['time_ms']:.4g} ms" if ranked else ""
             progress.status(f"{name}: {len(outcome.trials)}/{len(places)} done{best}")
     finally:
         progress.clear()

@@ -35,6 +35,10 @@ def test_tensors_behind_addresses_are_checked_and_restored(lode):
     run(lode, "calls.py", "writes_through_addresses")
 
 
+def test_a_leader_that_fails_later_gives_way(lode):
+    run(lode, "fallen_leader.py", packages=["triton", "numpy"])
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize(
     "case", "faults in_place hooks odd_arguments addresses tuples own_timer".split()
