@@ -170,12 +170,11 @@ static void weigh_findings(struct battery *battery)
             text_printf(&battery->tools_passed, ", %s", sanitizer_tools[tool]);
             continue;
         }
-        size_t start = battery->remarks.size;
-        text_printf(&battery->remarks, "%s could not check the finalists: %s\n",
-                    sanitizer_tools[tool], sanitizer_failure(sanitizer));
-        for (size_t i = start; i + 1 < battery->remarks.size; i++)
-            if (battery->remarks.data[i] == '\n')
-                battery->remarks.data[i] = ' ';
+        char *limit = arena_printf(&battery->arena, "%s could not check the finalists: %s",
+                                   sanitizer_tools[tool], sanitizer_failure(sanitizer));
+        for (char *end = limit; (end = strchr(end, '\n'));)
+            *end = ' ';
+        coverage_add_line(&battery->arena, &battery->limits, limit);
     }
 }
 

@@ -37,6 +37,15 @@ def test_a_finding_costs_only_its_own_finalist(gpu):
     assert "memcheck: Invalid __global__ read" in first_round[1]["message"]
 
 
+def test_a_tool_that_fails_limits_the_verdict(gpu):
+    tool = gpu.write("tool", "#!/bin/sh\nexit 1\n")
+    tool.chmod(0o755)
+    gpu.environment["LODE_SANITIZER"] = str(tool)
+    write(gpu)
+    assert "racecheck could not check" in gpu.tune().stderr
+    assert "racecheck could not check" in " ".join(gpu.best()["limits"])
+
+
 def test_the_tools_open_while_a_short_search_runs(lode):
     """The reference, which the first trial needs, waits until a tool has been started."""
     install_working_gpu(lode)
