@@ -85,8 +85,9 @@ static void execute(struct executor *executor, struct bytes request)
 
     struct outcome *outcomes = arena_new(&arena, execution.count, sizeof *outcomes);
     struct observer observer = {announce, send_output, executor->channel};
-    /* A shader has no variables that outlast a launch, so keeping it only saves time. */
-    bool saves_time = execution.kind == EXECUTE_PROBE && device->info.backend == BACKEND_WEBGPU;
+    /* Keeping a kernel that has no state changes nothing but the battery's time. */
+    bool saves_time =
+        execution.kind == EXECUTE_PROBE && backends[device->info.backend].is_stateless;
     kept_code_begin(device, execution.keeps_code || saves_time);
     own_scratch_begin(device, &execution);
     if (!device_failed(device))

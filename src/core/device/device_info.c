@@ -77,8 +77,9 @@ const struct backend_info backends[BACKEND_RECORDED + 1] = {
                      .profiler = "rocprofv3",
                      .offline_compiler = "hipcc"},
     [BACKEND_OPENCL] = {" (OpenCL)", .no_counters = "OpenCL" GIVES_NONE},
-    [BACKEND_VULKAN] = {" (Vulkan)", .compiles_anywhere = true, .no_counters = "Vulkan" GIVES_NONE},
-    [BACKEND_WEBGPU] = {" (WebGPU)", .no_counters = "WebGPU" GIVES_NONE},
+    [BACKEND_VULKAN] = {" (Vulkan)", .compiles_anywhere = true, .is_stateless = true,
+                        .no_counters = "Vulkan" GIVES_NONE},
+    [BACKEND_WEBGPU] = {" (WebGPU)", .is_stateless = true, .no_counters = "WebGPU" GIVES_NONE},
 };
 
 const struct device_limits typical_device_limits = {

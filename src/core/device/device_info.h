@@ -55,6 +55,7 @@ struct backend_info {
     const char *suffix;     /* follows a device's name, since one card may have several back ends */
     bool compiles_anywhere; /* its compiler needs no device, so any node can do that work */
     bool is_cuda_like;      /* it is CUDA or HIP, and runs the other's language too */
+    bool is_stateless;      /* its kernels have no variables that outlast a launch */
     const char *blas, *profiler;  /* the vendor's library and program; NULL if there is none */
     const char *offline_compiler; /* NULL if it has only one compiler */
     const char *no_counters;      /* why it has no hardware counters; NULL if it has */

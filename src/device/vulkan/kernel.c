@@ -1,19 +1,26 @@
 /* Makes a pipeline of each of a kernel's shaders, binds its arguments, and launches it. */
 #include <string.h>
 
+#include "device/kept_code.h"
 #include "device/vulkan/vulkan.h"
 
-/* One launch. Handles that are not made yet are null, which Vulkan allows to be destroyed. */
+/* Handles that are not made yet are null, which Vulkan allows to be destroyed. */
+struct pipeline {
+    VkDescriptorSetLayout set_layout;
+    VkPipelineLayout layout;
+    VkPipeline handle;
+    bool is_kept;
+};
+
+/* One launch. */
 struct pass {
     const struct launch *launch;
     struct spirv_shader shader;
     char *constants;
     struct memory uniforms; /* holds the constants, if they are a cbuffer */
-    VkDescriptorSetLayout set_layout;
     VkDescriptorPool pool;
     VkDescriptorSet set;
-    VkPipelineLayout layout;
-    VkPipeline pipeline;
+    struct pipeline *pipeline;
 };
 
 struct kernel {
@@ -80,15 +87,16 @@ static bool create_set(struct vulkan *vk, struct arena *arena, struct pass *pass
                                        .maxSets = 1,
                                        .poolSizeCount = COUNT_OF(sizes),
                                        .pPoolSizes = sizes};
-    if (!vulkan_check(vk,
-                      vk->vkCreateDescriptorSetLayout(vk->handle, &layout, NULL, &pass->set_layout),
-                      doing) ||
+    VkDescriptorSetLayout *set_layout = &pass->pipeline->set_layout;
+    if ((!pass->pipeline->is_kept &&
+         !vulkan_check(vk, vk->vkCreateDescriptorSetLayout(vk->handle, &layout, NULL, set_layout),
+                       doing)) ||
         !vulkan_check(vk, vk->vkCreateDescriptorPool(vk->handle, &pool, NULL, &pass->pool), doing))
         return false;
     VkDescriptorSetAllocateInfo set = {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
                                        .descriptorPool = pass->pool,
                                        .descriptorSetCount = 1,
-                                       .pSetLayouts = &pass->set_layout};
+                                       .pSetLayouts = set_layout};
     if (!vulkan_check(vk, vk->vkAllocateDescriptorSets(vk->handle, &set, &pass->set), doing))
         return false;
     for (uint32_t i = 0; i < count; i++) {
@@ -136,15 +144,16 @@ static void create_pipeline(struct vulkan *vk, struct pass *pass)
     VkPushConstantRange pushed = {VK_SHADER_STAGE_COMPUTE_BIT, 0, pushed_bytes(pass)};
     VkPipelineLayoutCreateInfo layout = {.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
                                          .setLayoutCount = 1,
-                                         .pSetLayouts = &pass->set_layout,
+                                         .pSetLayouts = &pass->pipeline->set_layout,
                                          .pushConstantRangeCount = pushed.size ? 1 : 0,
                                          .pPushConstantRanges = &pushed};
     VkShaderModuleCreateInfo code = {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                      .codeSize = 4 * pass->shader.word_count,
                                      .pCode = pass->shader.words};
     VkShaderModule module;
-    if (!vulkan_check(vk, vk->vkCreatePipelineLayout(vk->handle, &layout, NULL, &pass->layout),
-                      doing) ||
+    if (!vulkan_check(
+            vk, vk->vkCreatePipelineLayout(vk->handle, &layout, NULL, &pass->pipeline->layout),
+            doing) ||
         !vulkan_check(vk, vk->vkCreateShaderModule(vk->handle, &code, NULL, &module), doing))
         return;
     VkComputePipelineCreateInfo pipeline = {
@@ -153,13 +162,23 @@ static void create_pipeline(struct vulkan *vk, struct pass *pass)
                   .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                   .module = module,
                   .pName = pass->launch->entry},
-        .layout = pass->layout,
+        .layout = pass->pipeline->layout,
         .basePipelineIndex = -1};
     vulkan_check(vk,
                  vk->vkCreateComputePipelines(vk->handle, VK_NULL_HANDLE, 1, &pipeline, NULL,
-                                              &pass->pipeline),
+                                              &pass->pipeline->handle),
                  doing);
     vk->vkDestroyShaderModule(vk->handle, module, NULL);
+}
+
+static void free_pipeline(struct device *device, void *handle)
+{
+    struct vulkan *vk = DEVICE_AS(struct vulkan, device);
+    struct pipeline *pipeline = handle;
+    vk->vkDestroyPipeline(vk->handle, pipeline->handle, NULL);
+    vk->vkDestroyPipelineLayout(vk->handle, pipeline->layout, NULL);
+    vk->vkDestroyDescriptorSetLayout(vk->handle, pipeline->set_layout, NULL);
+    free(pipeline);
 }
 
 static void load_pass(struct vulkan *vk, struct arena *arena, struct pass *pass,
@@ -167,12 +186,26 @@ static void load_pass(struct vulkan *vk, struct arena *arena, struct pass *pass,
 {
     uint32_t uniform_binding = vulkan_argument_count(pass->launch, arguments, true);
     struct error error;
-    if (spirv_read(arena, module, uniform_binding, &pass->shader, &error) != 0)
+    if (spirv_read(arena, module, uniform_binding, &pass->shader, &error) != 0) {
         device_fail(&vk->device, STATUS_LAUNCH_ERROR, "%s: %s", pass->launch->entry, error.message);
-    else if (vulkan_fits(vk, &pass->shader, pass->launch, arguments) &&
-             pack_constants(vk, arena, pass, arguments) &&
-             bind_arguments(vk, arena, pass, arguments, uniform_binding))
+        return;
+    }
+    if (!vulkan_fits(vk, &pass->shader, pass->launch, arguments) ||
+        !pack_constants(vk, arena, pass, arguments))
+        return;
+    /* These three decide the pipeline and its layouts. */
+    struct text key = {0};
+    text_printf(&key, "%s %u ", pass->launch->entry, uniform_binding);
+    text_append(&key, module.data, module.size);
+    pass->pipeline = kept_code_find(text_bytes(&key));
+    if (!pass->pipeline)
+        pass->pipeline = memory_new(1, sizeof *pass->pipeline);
+    if (bind_arguments(vk, arena, pass, arguments, uniform_binding) && !pass->pipeline->is_kept) {
         create_pipeline(vk, pass);
+        pass->pipeline->is_kept = !device_failed(&vk->device) &&
+                                  kept_code_add(text_bytes(&key), pass->pipeline, free_pipeline);
+    }
+    text_free(&key);
 }
 
 struct kernel *vulkan_load(struct device *device, const struct executable *executable,
@@ -199,10 +232,9 @@ void vulkan_unload(struct device *device, struct kernel *kernel)
     vulkan_flush(vk);
     for (size_t i = 0; i < kernel->count; i++) {
         struct pass *pass = &kernel->passes[i];
-        vk->vkDestroyPipeline(vk->handle, pass->pipeline, NULL);
-        vk->vkDestroyPipelineLayout(vk->handle, pass->layout, NULL);
         vk->vkDestroyDescriptorPool(vk->handle, pass->pool, NULL);
-        vk->vkDestroyDescriptorSetLayout(vk->handle, pass->set_layout, NULL);
+        if (pass->pipeline && !pass->pipeline->is_kept)
+            free_pipeline(device, pass->pipeline);
         if (pass->uniforms.allocated)
             device->class->release(device, &pass->uniforms);
     }
@@ -221,12 +253,13 @@ void vulkan_launch(struct device *device, struct kernel *kernel, size_t lap)
     for (size_t i = 0; i < kernel->count && vulkan_record(vk); i++) {
         const struct pass *pass = &kernel->passes[i];
         const uint32_t *grid = pass->launch->grid;
-        vk->vkCmdBindPipeline(vk->commands, VK_PIPELINE_BIND_POINT_COMPUTE, pass->pipeline);
-        vk->vkCmdBindDescriptorSets(vk->commands, VK_PIPELINE_BIND_POINT_COMPUTE, pass->layout, 0,
-                                    1, &pass->set, 0, NULL);
+        vk->vkCmdBindPipeline(vk->commands, VK_PIPELINE_BIND_POINT_COMPUTE, pass->pipeline->handle);
+        vk->vkCmdBindDescriptorSets(vk->commands, VK_PIPELINE_BIND_POINT_COMPUTE,
+                                    pass->pipeline->layout, 0, 1, &pass->set, 0, NULL);
         if (pushed_bytes(pass))
-            vk->vkCmdPushConstants(vk->commands, pass->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0,
-                                   pushed_bytes(pass), pass->constants);
+            vk->vkCmdPushConstants(vk->commands, pass->pipeline->layout,
+                                   VK_SHADER_STAGE_COMPUTE_BIT, 0, pushed_bytes(pass),
+                                   pass->constants);
         if (i == 0)
             vk->vkCmdWriteTimestamp(vk->commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT,
                                     vk->timestamps, query);
