@@ -7,7 +7,7 @@
 #include "core/load/private.h"
 #include "core/problem/device_code.h"
 #include "core/problem/includes.h"
-#include "core/problem/wgsl.h"
+#include "core/problem/wgsl_workgroup.h"
 #include "device/compile_inputs.h"
 #include "device/gpu/rtc/trim.h"
 #include "fuzz.h"
@@ -89,6 +89,7 @@ static bool run_wgsl(struct arena *arena, struct bytes input)
     }
     struct text bytes = {0};
     wgsl_print_workgroup_bytes(&bytes, &module);
+    wgsl_print_zeroing(&bytes, text);
     text_free(&bytes);
     struct error error;
     return use_problem(

@@ -136,7 +136,6 @@ struct wgsl_module wgsl_read(struct arena *arena, const char *text)
         struct wgsl_declaration declaration = {.group = -1, .binding = -1};
         while (c_token_is(token, "@"))
             token = read_attribute(arena, token, &declaration);
-        module.has_overrides |= c_token_is(token, "override");
         token = read_declaration(arena, token, &declaration);
         ARRAY_PUSH(found, declaration);
     }
@@ -218,62 +217,6 @@ long wgsl_argument_of(const struct wgsl_module *module, const struct wgsl_declar
     if (binding == of_scalars)
         return has_scalars && resource->is_uniform ? buffer_count : -1;
     return binding - (binding > of_scalars);
-}
-
-/* Prints the size of the type that starts at `token`, and gives the token after the type. */
-static struct c_token print_type_bytes(struct text *out, const struct wgsl_module *module,
-                                       struct c_token token, int depth)
-{
-    enum { DEEPEST = 16 };
-    const struct wgsl_declaration *named = depth < DEEPEST ? find_token(module, token) : NULL;
-    const char *name = token.text.data;
-    struct c_token next = wgsl_token_next(token);
-    text_add(out, "(");
-    if (named) {
-        /* An alias has one type after its '=', and a structure has one after each ':'. */
-        for (struct c_token at = wgsl_token_first(named->name_end); at.text.data < named->end;)
-            if (is_mark_among(at, ":=")) {
-                at = print_type_bytes(out, module, wgsl_token_next(at), depth + 1);
-                text_add(out, " + ");
-            } else {
-                at = wgsl_token_next(at);
-            }
-        text_add(out, "0u)");
-        return next;
-    }
-    /* Three components take the room of four. */
-    if (string_starts_with(name, "vec") && token.text.size >= 4)
-        text_printf(out, "%cu * ", name[3] == '3' ? '4' : name[3]);
-    if (string_starts_with(name, "mat") && token.text.size >= 6)
-        text_printf(out, "%cu * %cu * ", name[3], name[5] == '3' ? '4' : name[5]);
-    if (!c_token_is(next, "<") || depth >= DEEPEST) {
-        text_add(out, c_token_is(token, "f16") || end_of(token)[-1] == 'h' ? "2u)" : "4u)");
-        return next;
-    }
-    next = print_type_bytes(out, module, wgsl_token_next(next), depth + 1);
-    if (c_token_is(next, ",") && !c_token_is(wgsl_token_next(next), ">"))
-        text_add(out, " * u32");
-    const char *count = end_of(next);
-    struct c_token last = next;
-    for (int open = 0; next.kind != C_END && (open || !c_token_is(next, ">"));
-         last = next, next = wgsl_token_next(next))
-        open += c_token_is(next, "(") - c_token_is(next, ")");
-    if (last.text.data >= count)
-        text_printf(out, "(%.*s)", (int)(end_of(last) - count), count);
-    text_add(out, ")");
-    return wgsl_token_next(next);
-}
-
-void wgsl_print_workgroup_bytes(struct text *out, const struct wgsl_module *module)
-{
-    text_add(out, "0u");
-    for (size_t i = 0; i < module->count; i++) {
-        const struct wgsl_declaration *variable = &module->declarations[i];
-        if (!variable->is_workgroup || !variable->is_used)
-            continue;
-        text_add(out, " + ");
-        print_type_bytes(out, module, wgsl_token_next(wgsl_token_first(variable->name_end)), 0);
-    }
 }
 
 /* Gives the keyword that declares the value, whose text goes to `out`. */

@@ -20,7 +20,6 @@ struct wgsl_declaration {
 struct wgsl_module {
     size_t count;
     struct wgsl_declaration *declarations;
-    bool has_overrides;
 };
 
 /* WGSL's tokens are like C's, but its comments nest, and a backslash continues none of them. */
@@ -37,9 +36,6 @@ void wgsl_mark_used(struct wgsl_module *module, const char *entry);
  * binding; they then take the binding of the first used uniform, and the buffers make way. */
 long wgsl_argument_of(const struct wgsl_module *module, const struct wgsl_declaration *resource,
                       long buffer_count, bool has_scalars);
-/* Prints a WGSL expression for the bytes of the workgroup variables that are marked as used. It
- * leaves out the padding within structures, so it never gives too much. */
-void wgsl_print_workgroup_bytes(struct text *out, const struct wgsl_module *module);
 /* Prints the variant's source with its parameters. One that the source declares gets its value
  * there. The others are declared at the end, since WGSL's directives must come first and its
  * declarations hold in any order. Every line keeps its number. */

@@ -2,7 +2,7 @@
  * one. Making each pipeline here leaves its machine code in the driver's cache for the executor. */
 #include <string.h>
 
-#include "core/problem/c_token.h"
+#include "core/problem/wgsl_workgroup.h"
 #include "device/webgpu/webgpu.h"
 
 WGPUShaderModule webgpu_create_module(struct webgpu *gpu, const char *text)
@@ -43,6 +43,24 @@ static void blank_subgroups_directive(char *text)
     }
 }
 
+/* WGSL promises that workgroup memory starts as zeros. Browsers add code for that, and wgpu-native
+ * does not, so lode does. The text is first compiled as it is, so that errors quote only that. */
+static WGPUShaderModule create_zeroing_module(struct webgpu *gpu, struct arena *arena, char **text)
+{
+    WGPUShaderModule module = webgpu_create_module(gpu, *text);
+    if (device_failed(&gpu->device))
+        return module;
+    struct text zeroing = {0};
+    wgsl_print_zeroing(&zeroing, *text);
+    if (zeroing.size != strlen(*text)) {
+        *text = arena_string(arena, text_string(&zeroing));
+        wgpu.ShaderModuleRelease(module);
+        module = webgpu_create_module(gpu, *text);
+    }
+    text_free(&zeroing);
+    return module;
+}
+
 static void webgpu_compile(struct arena *arena, const struct compile_request *request,
                            struct compile_reply *reply)
 {
@@ -63,7 +81,7 @@ static void webgpu_compile(struct arena *arena, const struct compile_request *re
     char *text = arena_string(arena, request->text);
     blank_subgroups_directive(text);
     struct device_fault *fault = &gpu->device.fault;
-    WGPUShaderModule module = webgpu_create_module(gpu, text);
+    WGPUShaderModule module = create_zeroing_module(gpu, arena, &text);
     for (size_t i = 0; i < request->entry_count && !device_failed(&gpu->device); i++)
         wgpu.ComputePipelineRelease(webgpu_create_pipeline(gpu, module, request->entries[i], NULL));
     wgpu.ShaderModuleRelease(module);

@@ -10,6 +10,7 @@
 struct pipeline {
     WGPUComputePipeline handle;
     WGPUBindGroupLayout slots;
+    int32_t shared_bytes; /* -1 if unknown */
     bool is_kept;
 };
 
@@ -127,39 +128,6 @@ static void add_binding(struct webgpu *gpu, struct bindings *bindings, const str
         .size = bound_size(gpu, memory, variable->is_measured || variable->is_uniform)};
 }
 
-/* wgpu-native does not tell a shader's workgroup size, and does not hold its workgroup memory to
- * the limit, as browsers do. The shader is therefore made to assert both, which one with overrides
- * cannot do. The message of a failed assertion quotes its line. */
-static WGPUShaderModule create_checked_module(struct webgpu *gpu, struct kernel *kernel,
-                                              const struct launch *launch)
-{
-    const struct wgsl_declaration *entry = wgsl_find(&kernel->module, launch->entry);
-    if (!entry || kernel->module.has_overrides)
-        return webgpu_create_module(gpu, kernel->text);
-    const uint32_t *block = launch->block, most = gpu->limits.maxComputeWorkgroupStorageSize;
-    struct text text = {0};
-    text_printf(&text, "%s\nconst_assert %u >= ", kernel->text, most);
-    wgsl_print_workgroup_bytes(&text, &kernel->module);
-    text_add(&text, "; // lode: memory");
-    for (size_t axis = 0; axis < 3; axis++)
-        text_printf(&text, "\nconst_assert %u == (%s); // lode: block", block[axis],
-                    entry->workgroup_size[axis] ? entry->workgroup_size[axis] : "1");
-    WGPUShaderModule module = webgpu_create_module(gpu, text_string(&text));
-    text_free(&text);
-    struct device_fault *fault = &gpu->device.fault;
-    if (strstr(text_string(&gpu->message), "// lode: block")) {
-        error_format(&fault->error, ERROR_FAILED,
-                     "%s has another @workgroup_size than the problem's block, [%u, %u, %u]",
-                     launch->entry, block[0], block[1], block[2]);
-    } else if (strstr(text_string(&gpu->message), "// lode: memory")) {
-        fault->status = STATUS_RESOURCE_LIMIT;
-        error_format(&fault->error, ERROR_FAILED,
-                     "%s needs more workgroup memory than the %u bytes that the adapter allows",
-                     launch->entry, most);
-    }
-    return module;
-}
-
 /* Gives the slots as the library lays them out. */
 static const void *slots_for_library(struct arena *arena, const struct bindings *bindings)
 {
@@ -179,7 +147,10 @@ static struct pipeline *create_pipeline(struct webgpu *gpu, struct kernel *kerne
                                         const struct bindings *bindings)
 {
     struct pipeline *pipeline = memory_new(1, sizeof *pipeline);
-    WGPUShaderModule module = create_checked_module(gpu, kernel, launch);
+    pipeline->shared_bytes = webgpu_check_workgroup(gpu, &kernel->module, launch);
+    if (device_failed(&gpu->device))
+        return pipeline;
+    WGPUShaderModule module = webgpu_create_module(gpu, kernel->text);
     pipeline->slots = wgpu.DeviceCreateBindGroupLayout(
         gpu->handle,
         &(WGPUBindGroupLayoutDescriptor){.entryCount = bindings->count,
@@ -199,7 +170,8 @@ static void free_pipeline(struct device *device, void *handle)
     struct pipeline *pipeline = handle;
     if (pipeline->handle)
         wgpu.ComputePipelineRelease(pipeline->handle);
-    wgpu.BindGroupLayoutRelease(pipeline->slots);
+    if (pipeline->slots)
+        wgpu.BindGroupLayoutRelease(pipeline->slots);
     free(pipeline);
 }
 
@@ -244,6 +216,8 @@ static void load_pass(struct webgpu *gpu, struct kernel *kernel, struct pass *pa
     if (device_failed(&gpu->device))
         return;
     pass->pipeline = load_pipeline(gpu, kernel, launch, &bindings);
+    if (device_failed(&gpu->device))
+        return;
     pass->group = wgpu.DeviceCreateBindGroup(
         gpu->handle, &(WGPUBindGroupDescriptor){.layout = pass->pipeline->slots,
                                                 .entryCount = bindings.count,
@@ -284,7 +258,6 @@ static void rehearse(struct webgpu *gpu, const struct kernel *kernel)
 struct kernel *webgpu_load(struct device *device, const struct executable *executable,
                            struct device_argument *arguments, struct outcome *outcome)
 {
-    (void)outcome;
     struct webgpu *gpu = DEVICE_AS(struct webgpu, device);
     struct kernel *kernel = memory_new(1, sizeof *kernel);
     struct bytes code = executable->binary.code;
@@ -294,8 +267,11 @@ struct kernel *webgpu_load(struct device *device, const struct executable *execu
     kernel->passes = arena_new(&kernel->arena, kernel->count, sizeof *kernel->passes);
     text_resize(&gpu->message, 0);
     for (size_t i = 0; i < kernel->count && !device_failed(device); i++) {
-        kernel->passes[i].launch = &executable->plan.launches[i];
-        load_pass(gpu, kernel, &kernel->passes[i], arguments);
+        struct pass *pass = &kernel->passes[i];
+        pass->launch = &executable->plan.launches[i];
+        load_pass(gpu, kernel, pass, arguments);
+        if (!device_failed(device) && pass->pipeline->shared_bytes > outcome->shared_bytes)
+            outcome->shared_bytes = pass->pipeline->shared_bytes;
     }
     if (!device_failed(device))
         rehearse(gpu, kernel);

@@ -1,6 +1,7 @@
 /* The files of the WebGPU back end share these declarations. */
 #pragma once
 
+#include "core/problem/wgsl.h"
 #include "device/device.h"
 #include "device/webgpu/api.h"
 
@@ -54,6 +55,13 @@ struct kernel *webgpu_load(struct device *device, const struct executable *execu
                            struct device_argument *arguments, struct outcome *outcome);
 void webgpu_unload(struct device *device, struct kernel *kernel);
 void webgpu_launch(struct device *device, struct kernel *kernel, size_t lap);
+
+/* workgroup.c */
+/* Fails the device unless the entry has the launch's block, and its workgroup memory is within the
+ * limit. Gives the bytes of that memory, or -1. The entry must be the one that is marked as used,
+ * and the device must not have failed yet. */
+int32_t webgpu_check_workgroup(struct webgpu *gpu, const struct wgsl_module *module,
+                               const struct launch *launch);
 
 /* screen.c */
 void webgpu_screen_load(struct webgpu *gpu);

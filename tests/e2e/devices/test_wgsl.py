@@ -75,6 +75,50 @@ def test_parameters_replace_constants_and_the_export_runs_as_it_is(lode, languag
     assert lode.json("best", "again.h5") and lode("check", "problem.json")
 
 
+def test_overrides_are_held_to_the_block_and_to_the_limit_of_memory(lode, language):
+    preamble = """@id(3) override P: u32; override UNSET: f32; override WIDTH = 16 * 2;
+        struct Body { place: vec3f, mass: f32 } // 16 bytes
+        var<workgroup> bodies: array<Body, P>;"""
+    source = affine_source(language, preamble, "bodies[0].mass = 1;").replace("(32)", "(WIDTH)")
+    most = lode.devices("webgpu")[0]["max_shared_bytes"] // 16
+    parameters = {"P": [1, 2, most, most + 1]}
+    trials = tune(lode, source, parameters=parameters, block=["16 if P == 2 else 32"])
+    assert (trials[1]["shared_bytes"], trials[most]["shared_bytes"]) == (16, 16 * most)
+    assert trials[2]["status"] == "launch_error" and "@workgroup_size" in trials[2]["message"]
+    assert trials[most]["status"] == "ok" and trials[most + 1]["status"] == "resource_limit"
+
+
+# The ways in which an entry may already take, or not take, the index that the zeroing needs.
+@pytest.mark.parametrize(
+    "inputs", ["", "@builtin(local_invocation_index) index: u32,", "inputs: Given,"]
+)
+def test_workgroup_memory_starts_as_zeros(lode, language, inputs):
+    preamble = """struct Inputs { @builtin(local_invocation_index) index: u32 }
+        alias Given = Inputs;
+        alias Row = array<vec3<f32>, (10 >> 1),>;
+        struct Cell { @size(96) row: Row, count: atomic<i32>, square: mat2x2f, }
+        var<workgroup> cells: array<array<Cell, 3>, 7 + P>;
+        var<workgroup> is_dirty: bool;
+        fn take_dirt() -> f32 {
+            var dirt = f32(is_dirty);
+            is_dirty = true;
+            for (var i = 0; i < 15 * (7 + P); i++) {
+                let cell = &cells[i / 15][i / 5 % 3];
+                dirt += (*cell).row[i % 5].z;
+                (*cell).row[i % 5].z = 1;
+                if i % 5 != 0 { continue; }
+                dirt += f32(atomicAdd(&(*cell).count, 1)) + (*cell).square[1].y;
+                (*cell).square[1].y = 1;
+            }
+            return dirt;
+        }"""
+    prologue = "if id.x % 32 == 0 && take_dirt() != 0 { return; }"
+    source = affine_source(language, preamble, prologue).replace("affine(", f"affine({inputs}")
+    assert tune(lode, source, parameters={"P": [0]})[0]["status"] == "ok"
+    assert lode.best()["verified"]
+    assert "lode_zero" not in lode("export", "run.h5", "--format", "source").stdout
+
+
 def test_array_length_ends_with_the_data(lode, language):
     source = affine_source(language).replace("scalars.n", "i32(arrayLength(&y))")
     assert tune(lode, source, parameters={"P": [0]})[0]["status"] == "ok"
@@ -238,7 +282,9 @@ def test_conda_forges_older_library_serves_too(lode, language):
         pytest.skip("needs conda-forge's wgpu-native 27: set LODE_TEST_CONDA_WGPU, as .ci/run does")
     hold_against_headers(f"{prefix}/include", older=True)
     lode.environment |= {"LODE_PYTHON": "no-such-python", "CONDA_PREFIX": prefix}
-    source = affine_source(language, "enable f16, subgroups;", "_ = subgroupAdd(f16(P));")
+    preamble = "enable f16, subgroups; var<workgroup> seen: array<atomic<u32>, 32>;"
+    prologue = "_ = subgroupAdd(f16(P)); if atomicAdd(&seen[id.x % 32], 1) != 0 { return; }"
+    source = affine_source(language, preamble, prologue)
     trials = tune(lode, source + "const_assert P != 1;", parameters={"P": [0, 1]})
     assert statuses(trials.values()) == {0: "ok", 1: "compile_error"} and lode.best()["verified"]
     assert lode.devices("webgpu")[0]["compiler"].startswith("wgpu-native 27.")
