@@ -335,6 +335,8 @@ static bool is_readable(const struct variant *variant)
 int signature_check(const struct problem *problem, const struct variant *variant,
                     struct error *error)
 {
+    if (variant->language == LANGUAGE_WGSL)
+        return signature_check_wgsl(problem, variant, error);
     if (!is_readable(variant))
         return 0;
     struct arena arena = {0};

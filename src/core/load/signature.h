@@ -26,3 +26,6 @@ int signature_plain_type(struct c_token token);
  * passes. */
 int signature_check(const struct problem *problem, const struct variant *variant,
                     struct error *error);
+/* Its part for WGSL, which compares the types of buffers, and the places and types of scalars. */
+int signature_check_wgsl(const struct problem *problem, const struct variant *variant,
+                         struct error *error);

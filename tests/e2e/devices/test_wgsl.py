@@ -75,6 +75,27 @@ def test_parameters_replace_constants_and_the_export_runs_as_it_is(lode, languag
     assert lode.json("best", "again.h5") and lode("check", "problem.json")
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("n: i32", "pad: u32, n: i32", "'scalars.n' lies at byte 4, where"),
+        ("n: i32", "pad: f16, n: vec2i", "'scalars.n' lies at byte 8, where"),
+        ("n: i32", "n: f32", "'scalars.n' is of `f32`, but"),
+        ("x: array<f32>", "x: array<vec4<f16>>", "'x' is of `vec4<f16>`, but"),
+    ],
+)
+def test_arguments_that_disagree_with_the_shader_are_refused(lode, language, old, new, words):
+    lode.write_problem(affine_problem(language), affine_source(language).replace(old, new))
+    refusal = lode("check", "problem.json", status=2).stderr
+    assert words in refusal and "kernel.wgsl:" in refusal
+
+
+def test_a_member_that_the_entry_does_not_read_needs_no_scalar(lode, language):
+    source = affine_source(language, "fn other() -> f32 { return scalars.a; }")
+    lode.write_problem(affine_problem(language), source.replace("n: i32", "n: i32, a: f32"))
+    lode("check", "problem.json")
+
+
 def test_overrides_are_held_to_the_block_and_to_the_limit_of_memory(lode, language):
     preamble = """@id(3) override P: u32; override UNSET: f32; override WIDTH = 16 * 2;
         struct Body { place: vec3f, mass: f32 } // 16 bytes
