@@ -51,10 +51,11 @@ export function choose(name, device, size = {}) {
   const portable = nearest(problem.places.filter(({ order }) => order), sizes);
   for (const index of [...timed, ...portable.flatMap(({ order }) => order)]) {
     if (!problem.candidates[index] || known.some(({ shares }) => shares[index] === 0)) continue;
-    const { variant, config, battery, suspect, entries, rule, code } = problem.candidates[index];
+    const { variant, config, battery, suspect, sharedBytes, entries, rule, code } = problem.candidates[index];
     const isExact = here.some(({ shares }) => shares[index]);
     const shapes = shapesOf(rule, sizes, limits);
     if ((suspect && !isExact) || !shapes?.every(fits(device.limits)) || !hasFeatures(device, code)) continue;
+    if (sharedBytes > device.limits.maxComputeWorkgroupStorageSize) continue;
     return {
       code,
       launches: shapes.map((shape, i) => ({ entry: entries[i], ...shape })),

@@ -53,9 +53,14 @@ static void put_candidate(struct module *module, const struct shipped_candidate 
     json_put_string(json, "variant", candidate->variant);
     json_put_config(json, "config", candidate->config);
     json_begin_array(json, "battery");
-    for (const struct pass *pass = candidate->passes; pass; pass = pass->next)
+    int32_t shared_bytes = 0;
+    for (const struct pass *pass = candidate->passes; pass; pass = pass->next) {
         json_put_string(json, NULL, pass->study->device);
+        if (pass->outcome->shared_bytes > shared_bytes)
+            shared_bytes = pass->outcome->shared_bytes;
+    }
     json_end_array(json);
+    json_put_integer(json, "sharedBytes", shared_bytes);
     json_put_boolean(json, "suspect", candidate->suspect);
     json_begin_array(json, "entries");
     for (size_t i = 0; i < candidate->launch_count; i++)

@@ -8,7 +8,7 @@ import zlib
 
 import pytest
 from browser import Browser
-from support import ROOT, RUN, affine_problem, statuses, wait_until
+from support import ROOT, RUN, affine_problem, affine_source, statuses, wait_until
 
 HOSTILE = "\"'><img src=x onerror=ran=1></script><!--"
 SAMPLE = ROOT / "tests/fuzz/inputs/browser/two-variants.json"
@@ -273,6 +273,18 @@ def test_a_web_application_gets_only_what_passed_the_battery(lode, browser, lang
     lode.write("kernel.wgsl", (lode.folder / "kernel.wgsl").read_text() + "\nconst NEW = 1;")
     lode.tune(*ALL, "--budget", "1")
     assert PHONE not in {trial["device"] for trial in lode.searched()}
+
+
+@pytest.mark.parametrize("language", ["wgsl"])
+def test_a_choice_fits_the_devices_workgroup_memory_with_no_constraint(lode, browser, language):
+    source = affine_source(language, "var<workgroup> room: array<u32, P>;", "room[0] = 1;")
+    lode.write_problem(affine_problem(language, parameters={"P": [4096, 4097]}), source)
+    write_visit(lode, {4096: 2, 4097: 1})
+    lode("import", "phone.json", "-o", RUN)
+    lode.tune(*ALL)
+    load_module(browser, lode)
+    assert choose(browser, "affine", 1009)["config"] == {"P": 4097}
+    assert choose(browser, "affine", 1009, shared=16384)["config"] == {"P": 4096}
 
 
 def test_a_file_is_marked_as_a_browsers(lode):
