@@ -149,7 +149,7 @@ static double guess_value(const struct kernel *kernel, const char *name)
         return 1; /* then it counts a thread's elements */
     if (name_has_part(name, "tile =ts"))
         return 16;
-    if (name_has_part(name, "block threads group =tpb"))
+    if (name_has_part(name, "block threads group =tpb =wg wg_"))
         return name_has_part(name, "_z") ? 1 : is_flat && !name_has_part(name, "_y") ? 256 : 16;
     return name_has_part(name, "use_ enable pad") ? 0 : 4;
 }

@@ -69,6 +69,11 @@ TEST(what_a_shader_does_not_show_is_unsettled)
                  "guess|'block': ['width']");
 }
 
+TEST(a_workgroup_size_with_no_value_is_guessed_as_a_block)
+{
+    expect_draft("preprocessed.wgsl", NULL, "'defaults': {'WG_SIZE': 256}");
+}
+
 static void expect_metric(const char *output, double wanted, const char *unit)
 {
     struct draft draft = {0};
@@ -98,6 +103,7 @@ int main(void)
         cmocka_unit_test(launches_follow_the_guards_and_tiles),
         cmocka_unit_test(a_brace_that_each_branch_opens_counts_once),
         cmocka_unit_test(what_a_shader_does_not_show_is_unsettled),
+        cmocka_unit_test(a_workgroup_size_with_no_value_is_guessed_as_a_block),
         cmocka_unit_test(metrics_are_found_by_their_units),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
