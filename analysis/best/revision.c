@@ -220,6 +220,9 @@ void revision_mark_outdated(const struct run *run, bool *outdated)
         outdated[i] =
             revisions.own && !(revisions.variant && would_recur(&arena, revisions, *study));
     }
+    const bool *has_changed_input = run_outdated_studies(&arena, run);
+    for (size_t i = 0; i < run->studies.count; i++)
+        outdated[i] |= has_changed_input[i];
     arena_free(&arena);
     shelf_close(&shelf);
 }

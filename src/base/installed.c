@@ -6,12 +6,8 @@
 
 #include "base/file.h"
 
-const char *installed_program(struct arena *arena, const char *name, const char *root_variable,
-                              const char *usual_root)
+static const char *find_in(struct arena *arena, const char *folders, const char *name)
 {
-    const char *path = getenv("PATH"), *root = getenv(root_variable);
-    const char *folders =
-        arena_printf(arena, "%s:%s/bin", path ? path : "", root && *root ? root : usual_root);
     for (size_t length; *folders; folders += length + (folders[length] != 0)) {
         length = strcspn(folders, ":");
         const char *program = arena_printf(arena, "%.*s/%s", (int)length, folders, name);
@@ -19,6 +15,22 @@ const char *installed_program(struct arena *arena, const char *name, const char 
             return program;
     }
     return NULL;
+}
+
+const char *installed_on_path(struct arena *arena, const char *name)
+{
+    const char *path = getenv("PATH");
+    return strchr(name, '/') ? name : find_in(arena, path ? path : "", name);
+}
+
+const char *installed_program(struct arena *arena, const char *name, const char *root_variable,
+                              const char *usual_root)
+{
+    const char *path = getenv("PATH"), *root = getenv(root_variable);
+    return find_in(
+        arena,
+        arena_printf(arena, "%s:%s/bin", path ? path : "", root && *root ? root : usual_root),
+        name);
 }
 
 const char *installed_cuda_program(struct arena *arena, const char *name)

@@ -3,6 +3,8 @@
 
 #include "base/memory.h"
 
+/* Returns the file that a command of this name runs; NULL if the PATH has none. */
+const char *installed_on_path(struct arena *arena, const char *name);
 /* Looks on the PATH, then in bin/ of the folder that the environment variable names, or of
  * `usual_root` if that is not set. NULL if it is in none. */
 const char *installed_program(struct arena *arena, const char *name, const char *root_variable,

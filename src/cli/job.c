@@ -199,8 +199,11 @@ int job_lead(struct world *world, struct arena *arena, struct job_request *reque
     struct campaign *campaign = plan(arena, request, placements, ranks, &error);
     struct store *store = campaign ? store_open(request->output, &error) : NULL;
     int result = store ? 0 : -1;
-    if (store && !request->table_count)
+    double started = clock_unix() - (clock_monotonic() - request->began);
+    if (store && !request->table_count) {
+        editions_choose(campaign, store_run(store), started);
         campaign_follow_renames(campaign, store_run(store));
+    }
     struct optimizer *optimizer =
         store && request->optimizer
             ? optimizer_create(campaign, store_run(store), request->optimizer)
@@ -210,7 +213,7 @@ int job_lead(struct world *world, struct arena *arena, struct job_request *reque
     if (store) {
         struct job_row job = {.command = request->command_line,
                               .version = LODE_VERSION,
-                              .started = clock_unix() - (clock_monotonic() - request->began),
+                              .started = started,
                               .ranks = world->size};
         if (has_revived)
             log_note("%s has model-written variants, which compete with the results that they "

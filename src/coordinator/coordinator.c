@@ -88,8 +88,8 @@ static void exchange_free(struct exchange *exchange)
     waiter_free(&exchange->waiter);
 }
 
-static size_t take_messages(struct exchange *exchange, struct dispatch *dispatch, double began,
-                            const char **signal_name)
+static size_t take_messages(struct exchange *exchange, struct campaign *campaign,
+                            struct dispatch *dispatch, double began, const char **signal_name)
 {
     size_t taken = 0;
     struct arena arena = {0};
@@ -101,6 +101,8 @@ static size_t take_messages(struct exchange *exchange, struct dispatch *dispatch
             *signal_name = message.signal;
         if (message.type == MESSAGE_DIED)
             exchange->links->presence[rank] = RANK_GONE;
+        if (message.type == MESSAGE_RESULT)
+            editions_record(campaign, &message.result);
         dispatch_receive(dispatch, rank, &message, clock_monotonic() - began);
     }
     arena_free(&arena);
@@ -144,7 +146,7 @@ int coordinator_run(struct campaign *campaign, struct optimizer *optimizer, stru
     size_t unanswered = 0, consented = campaign->given_problems;
     int result = 0;
     for (;;) {
-        size_t taken = take_messages(&exchange, dispatch, began, &signal_name);
+        size_t taken = take_messages(&exchange, campaign, dispatch, began, &signal_name);
         pass_from_cache(&exchange);
         signal_name = signal_name ? signal_name : stop_requested();
         consent_record(campaign, &consented);

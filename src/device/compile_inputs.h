@@ -1,5 +1,5 @@
 /* Records the files that a compiler read outside the mirror of the sources. A cached binary is used
- * only while each of them is as it was. */
+ * only while each of them is as it was, and so is a stored result. */
 #pragma once
 
 #include "core/protocol/child_protocol.h"

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/map.h"
 #include "base/random.h"
+#include "store/merge_inputs.h"
 
 enum { UNPLACED = -1 };
 
@@ -153,11 +154,12 @@ static double last_opened(const struct run *run, size_t study)
 static void merge_studies(struct merger *merger)
 {
     struct run *run = merger->run;
-    struct map known = {0};
+    struct map known = {0}, editions = merge_inputs(run, merger->source);
     for (size_t i = 0; i < run->studies.count; i++)
         map_entry(&known, &run->studies.items[i].identity, sizeof(struct digest), NULL)->value = i;
     for (size_t i = 0; i < merger->source->studies.count; i++) {
         struct study_row study = merger->source->studies.items[i];
+        merge_renumber_edition(&editions, merger->source, &study);
         size_t *row =
             &map_entry(&known, &study.identity, sizeof study.identity, &merger->grown[i])->value;
         int64_t copy = merger->grown[i] ? find_other_copy(merger, i) : UNPLACED;
@@ -178,7 +180,12 @@ static void merge_studies(struct merger *merger)
             merger->summary.renewed++;
         }
         merger->studies[i] = (int64_t)*row;
+        struct study_row *ours = &run->studies.items[*row];
+        ours->outdated = fmax(ours->outdated, study.outdated);
+        if (!digest_equal(study.compilation, (struct digest){0}))
+            ours->compilation = study.compilation;
     }
+    map_free(&editions);
     map_free(&known);
 }
 
@@ -251,6 +258,10 @@ static void merge_trials(struct merger *merger)
         struct trial_row trial = merger->source->trials.items[i];
         uint32_t study = trial.study;
         trial.study = (uint32_t)merger->studies[study];
+        /* An id covers its study's edition. This keeps what else sets it apart, such as a limit. */
+        if (run->studies.items[trial.study].edition != merger->source->studies.items[study].edition)
+            trial.id ^= trial_identity(merger->source, &merger->source->trials.items[i]) ^
+                        trial_identity(run, &trial);
         bool is_new = claim_trial(merger, &trial);
         if (is_single_fault(merger, &trial) ? !claim_fault(merger, &trial) : !is_new) {
             merger->summary.known_trials++;

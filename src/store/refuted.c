@@ -18,7 +18,7 @@ static bool is_alike(struct refutations *refutations, uint32_t study, uint32_t o
 {
     const struct run *run = refutations->run;
     const struct study_row *a = &run->studies.items[study], *b = &run->studies.items[other];
-    if (a->origin != ORIGIN_MEASURED || b->origin != ORIGIN_MEASURED ||
+    if (a->origin != ORIGIN_MEASURED || b->origin != ORIGIN_MEASURED || a->edition != b->edition ||
         !digest_equal(a->workload, b->workload) ||
         !digest_equal(a->device_class, b->device_class) || strcmp(a->variant, b->variant) != 0)
         return false;

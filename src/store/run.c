@@ -7,6 +7,7 @@
 #include "core/load/rebase.h"
 #include "core/load/repository/repository.h"
 #include "core/problem/admission.h"
+#include "store/merge.h"
 #include "store/schema.h"
 
 const char *const origin_names[ORIGIN_REPLAYED + 1] = {"measured", "imported", "replayed"};
@@ -51,6 +52,7 @@ DEFINE_RUN_ADD(ending, TABLE_ENDINGS)
 DEFINE_RUN_ADD(check, TABLE_CHECKS)
 DEFINE_RUN_ADD(reply, TABLE_REPLIES)
 DEFINE_RUN_ADD(attempt, TABLE_ATTEMPTS)
+DEFINE_RUN_ADD(input, TABLE_INPUTS)
 
 double attempt_row_cost(const struct attempt_row *row, struct measure measure)
 {
@@ -97,8 +99,24 @@ uint32_t run_keep_problem(struct run *run, const struct problem_row *row)
 void run_renew_study(struct run *run, uint32_t study, const struct study_row *later)
 {
     run->studies.items[study].problem = later->problem;
+    if (!digest_equal(later->compilation, (struct digest){0}))
+        run->studies.items[study].compilation = later->compilation;
     run->studies.items[study].flops = later->flops;
     run->studies.items[study].bytes = later->bytes;
+}
+
+bool *run_outdated_studies(struct arena *arena, const struct run *run)
+{
+    bool *outdated = arena_new(arena, run->studies.count, sizeof *outdated);
+    for (size_t i = 0; i < run->studies.count; i++)
+        outdated[i] = run->studies.items[i].outdated > 0;
+    for (size_t i = 0; i < run->openings.count; i++) {
+        const struct opening_row *opening = &run->openings.items[i];
+        if (run->jobs.items[opening->job].started > run->studies.items[opening->study].outdated &&
+            strcmp(opening->strategy, MERGE_STRATEGY) != 0)
+            outdated[opening->study] = false;
+    }
+    return outdated;
 }
 
 /* Hashes the names so that their order does not matter. */
@@ -138,6 +156,8 @@ struct digest study_identity(const struct problem *problem, const struct variant
     hasher_string(&hasher, "objective", objective_names[row->objective]);
     hasher_digest(&hasher, "parameters", identify_names(variant));
     hash_domain(&hasher, problem, variant, row->size.count);
+    if (row->edition)
+        hasher_integer(&hasher, "edition", row->edition);
     return hasher_end(&hasher);
 }
 

@@ -47,6 +47,10 @@ struct study_row {
     enum objective objective;
     const char *metric, *unit; /* these three describe an OBJECTIVE_METRIC */
     bool maximised;
+    /* These two name the input rows that its results depend on. */
+    struct digest compilation; /* see variant_compilation; all zeros if it is not known */
+    uint32_t edition;          /* from 0; each state of those files has its own */
+    double outdated; /* when the last job began that found one of them changed; else 0 or NaN */
 };
 
 static inline struct measure study_measure(const struct study_row *study)
@@ -104,6 +108,19 @@ struct check_row {
     bool slow;               /* this check found it slow for good */
 };
 
+/* An input is a file outside the snapshot that a compiler read for the studies of one compilation
+ * and edition. coordinator/campaign/editions.h describes its use. */
+struct input_row {
+    struct digest compilation;
+    uint32_t edition;
+    enum language language; /* that was being compiled */
+    const char *path;
+    struct digest digest; /* all zeros if rank 0 could not read the file */
+    /* Where the problem's file and the language's compiler were, since the input may move with
+     * either. The compiler is an input too, whose path is this one. */
+    const char *problem_file, *compiler_file;
+};
+
 /* A proposal is a question to a model, asking for one new variant. A lineage is identified by the
  * study of its baseline. */
 struct proposal_row {
@@ -159,6 +176,7 @@ struct run {
     ARRAY(struct proposal_row) proposals;
     ARRAY(struct reply_row) replies;
     ARRAY(struct attempt_row) attempts;
+    ARRAY(struct input_row) inputs;
     struct arena arena;
 };
 
@@ -182,12 +200,17 @@ uint32_t run_add_check(struct run *run, const struct check_row *row);
 uint32_t run_add_proposal(struct run *run, const struct proposal_row *row);
 uint32_t run_add_reply(struct run *run, const struct reply_row *row);
 uint32_t run_add_attempt(struct run *run, const struct attempt_row *row);
+uint32_t run_add_input(struct run *run, const struct input_row *row);
 
 /* Adds the row unless the run has an equal one, and returns its index. */
 uint32_t run_keep_problem(struct run *run, const struct problem_row *row);
-/* Gives a study the problem and the declared work of `later`. The journal does not record this, so
- * after a kill the study has its old ones until it is opened again. */
+/* Gives a study the problem, the compilation and the declared work of `later`. The journal does not
+ * record this, so after a kill the study has its old ones until it is opened again. */
 void run_renew_study(struct run *run, uint32_t study, const struct study_row *later);
+
+/* Tells for each study whether a job has found one of its inputs changed since it was last opened.
+ */
+bool *run_outdated_studies(struct arena *arena, const struct run *run);
 
 /* Computes the identity of a measured study. All other fields of `row` must be filled in. */
 struct digest study_identity(const struct problem *problem, const struct variant *variant,

@@ -122,6 +122,9 @@ static const struct column study_columns[] = {
     {FIELD("metric", TEXT, metric)},
     {FIELD("unit", TEXT, unit)},
     {FIELD("maximised", BOOLEAN, maximised)},
+    {FIELD("compilation", DIGEST, compilation)},
+    {FIELD("edition", UNSIGNED, edition)},
+    {FIELD("outdated", REAL, outdated)},
 };
 #undef ROW
 
@@ -243,6 +246,18 @@ static const struct column attempt_columns[] = {
 };
 #undef ROW
 
+#define ROW struct input_row
+static const struct column input_columns[] = {
+    {FIELD("compilation", DIGEST, compilation), .required = true},
+    {FIELD("edition", UNSIGNED, edition)},
+    {ENUM("language", language, language_names)},
+    {FIELD("path", TEXT, path), .coded = true, .required = true},
+    {FIELD("digest", DIGEST, digest)},
+    {FIELD("problem_file", TEXT, problem_file), .coded = true},
+    {FIELD("compiler_file", TEXT, compiler_file), .coded = true},
+};
+#undef ROW
+
 #define RUN_TABLE(member, row_type, column_list)                                                   \
     TABLE(#member, row_type, column_list), .run_offset = offsetof(struct run, member)
 
@@ -259,4 +274,5 @@ const struct table run_tables[TABLE_COUNT] = {
     [TABLE_REPLIES] = {RUN_TABLE(replies, struct reply_row, reply_columns)},
     [TABLE_ATTEMPTS] = {TABLE("offspring", struct attempt_row, attempt_columns),
                         .run_offset = offsetof(struct run, attempts)},
+    [TABLE_INPUTS] = {RUN_TABLE(inputs, struct input_row, input_columns)},
 };

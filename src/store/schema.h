@@ -59,6 +59,7 @@ enum table_id {
     TABLE_PROPOSALS,
     TABLE_REPLIES,
     TABLE_ATTEMPTS,
+    TABLE_INPUTS,
     TABLE_COUNT
 };
 extern const struct table run_tables[TABLE_COUNT];

@@ -83,6 +83,7 @@ void campaign_free(struct campaign *campaign)
     guidance_free(campaign->guidance);
     for (size_t i = campaign->given_problems; i < campaign->problem_count; i++)
         problem_free(campaign->problems[i]);
+    editions_free(&campaign->editions);
     refutations_free(&campaign->refutations);
     map_free(&campaign->faults);
     map_free(&campaign->warnings);

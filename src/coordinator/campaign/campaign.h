@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "coordinator/campaign/editions.h"
 #include "core/protocol/message.h"
 #include "search/strategy.h"
 #include "store/refuted.h"
@@ -236,6 +237,7 @@ struct campaign {
     struct run *run;
     struct study **study_of_row; /* NULL for a study that this job does not take up */
     struct guidance *guidance;
+    struct editions editions;
     struct refutations refutations;
     const struct slowness *slowness; /* for each of the run's devices */
     uint32_t job, last_round;

@@ -171,6 +171,7 @@ static bool revive(struct campaign *campaign, const struct run *run,
             struct tuning_case *tuning_case = campaign->cases.items[i];
             bool is_wanted = strcmp(tuning_case->problem->name, name) == 0 &&
                              belongs_to(run, study, tuning_case) &&
+                             !editions_rule_out(&campaign->editions, study) &&
                              !case_find_study(tuning_case, study->variant);
             struct problem *carried =
                 is_wanted ? carry_over(campaign, run, study, tuning_case) : NULL;

@@ -31,10 +31,10 @@ struct study *campaign_add_derived_study(struct campaign *campaign, const struct
                           .size = ancestor->size,
                           .description = ancestor->description};
     draft.description.variant = variant->name;
-    draft.description.identity =
-        study_identity(ancestor->tuning_case->problem, variant, &draft.description);
-    draft.space = space_create(variant, draft.description.size,
-                               &campaign_pool_of(campaign, ancestor)->device.limits, error);
+    const struct device_info *device = &campaign_pool_of(campaign, ancestor)->device;
+    draft.description.compilation =
+        variant_compilation(campaign->problems[problem], variant, device);
+    draft.space = space_create(variant, draft.description.size, &device->limits, error);
     if (!draft.space || space_require_any(draft.space, error) != 0) {
         study_release(&draft);
         return NULL;
@@ -45,6 +45,7 @@ struct study *campaign_add_derived_study(struct campaign *campaign, const struct
     study->defaults = memory_new(space_dimensions(study->space), sizeof *study->defaults);
     space_baseline(study->space, study->defaults);
     ARRAY_PUSH(campaign->studies, study);
+    editions_assign(campaign, campaign->studies.count - 1);
     ARRAY_PUSH(study->tuning_case->studies, study);
     for (size_t i = 0; i < campaign->pools.count; i++)
         if (pool_has_study(&campaign->pools.items[i], ancestor))

@@ -130,6 +130,7 @@ static int describe_study(struct site *site, size_t pool, struct study *study, s
     struct study_row *row = &study->description;
     *row = (struct study_row){
         .workload = workload.identity,
+        .compilation = variant_compilation(problem, variant, device),
         .variant = variant->name,
         .size = problem->sizes[study->size],
         .cache_policy = choose_cache_policy(campaign, problem, device),

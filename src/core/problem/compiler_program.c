@@ -20,3 +20,12 @@ const char *offline_program(struct arena *arena, enum backend backend)
     return backend == BACKEND_HIP ? installed_program(arena, "hipcc", "ROCM_PATH", "/opt/rocm")
                                   : installed_cuda_program(arena, "nvcc");
 }
+
+const char *compiler_file(struct arena *arena, enum language language, enum backend backend)
+{
+    const char *name = host_compiler_program(language);
+    const char *file = name                               ? installed_on_path(arena, name)
+                       : languages[language].is_cuda_like ? offline_program(arena, backend)
+                                                          : NULL;
+    return file ? file : "";
+}

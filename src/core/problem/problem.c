@@ -140,6 +140,18 @@ const char *variant_architectures_text(struct arena *arena, const struct variant
     return text;
 }
 
+struct digest variant_compilation(const struct problem *problem, const struct variant *variant,
+                                  const struct device_info *device)
+{
+    struct hasher hasher = hasher_begin("compilation/1");
+    hasher_string(&hasher, "problem", problem->name);
+    hasher_digest(&hasher, "variant", variant->identity);
+    if (problem->reference)
+        hasher_digest(&hasher, "reference", problem->reference->identity);
+    hasher_digest(&hasher, "device class", device_class_identity(device));
+    return hasher_end(&hasher);
+}
+
 const char *variant_source_digest(struct arena *arena, const struct variant *variant)
 {
     return arena_substring(arena, digest_hex(variant->identity).text, SOURCE_DIGEST_LENGTH);

@@ -242,6 +242,11 @@ bool variant_suits(const struct variant *variant, const char *architecture);
 /* As in "sm_90, gfx9*". */
 const char *variant_architectures_text(struct arena *arena, const struct variant *variant);
 
+/* Names the compiling of the variant and of the problem's reference for one class of device. All
+ * sizes share it. A run keeps the files that the compilers read under this name. */
+struct digest variant_compilation(const struct problem *problem, const struct variant *variant,
+                                  const struct device_info *device);
+
 enum { SOURCE_DIGEST_LENGTH = 16 };
 /* The start of its identity, by which results from outside lode tell which source they are of. */
 const char *variant_source_digest(struct arena *arena, const struct variant *variant);

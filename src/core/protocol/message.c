@@ -54,6 +54,13 @@ static void task_result_wire(struct wire *wire, struct task_result *report)
     WIRE_ARRAY(wire, report->outcomes, report->count);
     for (size_t i = 0; i < report->count; i++)
         outcome_wire(wire, &report->outcomes[i]);
+    WIRE_ARRAY(wire, report->inputs, report->input_count);
+    for (size_t i = 0; i < report->input_count; i++) {
+        WIRE(wire, report->inputs[i].compilation.bytes);
+        WIRE_ENUM(wire, report->inputs[i].language, LANGUAGE_COUNT);
+        wire_string(wire, &report->inputs[i].path);
+        WIRE(wire, report->inputs[i].version);
+    }
 }
 
 static void message_wire(struct wire *wire, struct message *message)

@@ -71,6 +71,14 @@ struct sentinel_reading {
     double time_ms, quickest_ms; /* as outcome_cost and outcome_least_cost give them */
 };
 
+/* A file outside the snapshot that a compiler has read; see worker/compile/input_reports.h. */
+struct reported_input {
+    struct digest compilation; /* as variant_compilation gives it */
+    enum language language;    /* of the variant or the reference that needed the file */
+    const char *path;
+    uint64_t version; /* its file_version on the worker */
+};
+
 struct task_result {
     uint64_t task;
     enum result_kind kind;
@@ -79,6 +87,8 @@ struct task_result {
     struct outcome *outcomes;
     struct remote_binary remote_binary; /* of a build */
     struct sentinel_reading reading;
+    size_t input_count; /* those that this worker has not reported before */
+    struct reported_input *inputs;
 };
 
 /* The task is to be given up if its build is not done after running for so long. */

@@ -149,7 +149,7 @@ static void cc_compile(struct arena *arena, const struct compile_request *reques
         compile_inputs_read(arena, path_of(&build, COMPILE_UNIT ".rules"), reply);
         folder_remove(build.folder);
     }
-    compile_inputs_add(arena, host_compiler_program(request->language), reply);
+    compile_inputs_add(arena, compiler_file(arena, request->language, BACKEND_CPU), reply);
     free(build.words.items);
     text_free(&build.log);
     text_free(&code);

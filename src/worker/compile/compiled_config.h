@@ -17,9 +17,9 @@ struct compiled_config {
     struct program program;
     struct build *build;    /* NULL if it was ruled out before compiling */
     struct outcome refusal; /* why it was ruled out */
+    struct entry_form form;
 
     /* Only compiled_config.c uses the fields below. */
-    struct entry_form form;
     struct compilers *pool;
     struct derived_configs *derived;
 };

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "core/problem/compiler_program.h"
 #include "core/results/machine_fault.h"
 #include "worker/compile/build_request.h"
 #include "worker/compile/input_versions.h"
@@ -27,6 +28,7 @@ struct compilers {
     struct child_setup setup;
     struct cache *cache; /* NULL if it is off, or rank 0 serves it */
     struct map input_versions;
+    const char *compiler_files[LANGUAGE_COUNT][BACKEND_COUNT]; /* NULL until first needed */
     size_t compiler_count;
     struct compiler *compilers;
     ARRAY(struct build *) builds; /* in the order in which they start */
@@ -140,11 +142,22 @@ static void keep(struct compilers *pool, struct build *build)
         build_free(take_kept(pool, 0));
 }
 
-static struct cache_key key_of(const struct build_order *order)
+/* Another PATH may give another compiler of the same name and version, such as a wrapper. */
+static struct cache_key key_of(struct compilers *pool, const struct build_order *order)
 {
+    const char **file = &pool->compiler_files[order->variant->language][order->device->backend];
+    if (!*file) {
+        struct arena arena = {0};
+        *file =
+            string_intern(compiler_file(&arena, order->variant->language, order->device->backend));
+        arena_free(&arena);
+    }
+    struct hasher hasher = hasher_begin("build-by/1");
+    hasher_string(&hasher, "compiler", *file);
+    hasher_digest(&hasher, "build", build_key(order));
     return (struct cache_key){.source = digest_prefix(order->variant->source->digest) ^
                                         digest_prefix(order->variant->build_identity),
-                              .digest = build_key(order)};
+                              .digest = hasher_end(&hasher)};
 }
 
 /* Returns true if that has made the build done. */
@@ -162,7 +175,7 @@ static bool look_up(struct compilers *pool, struct build *build)
 
 struct build *compilers_order(struct compilers *pool, const struct build_order *order)
 {
-    struct cache_key key = key_of(order);
+    struct cache_key key = key_of(pool, order);
     for (size_t i = 0; i < pool->kept.count; i++)
         if (digest_equal(pool->kept.items[i]->key.digest, key.digest)) {
             struct build *build = take_kept(pool, i);

@@ -84,13 +84,19 @@ static void remove_task(struct kernel_evaluator *self, struct active_task *activ
 static void finish(struct kernel_evaluator *self, struct active_task *active, enum result_kind kind,
                    const char *cause)
 {
+    struct input_reports *inputs = &self->input_reports;
+    for (size_t i = 0; i < active->task.count; i++)
+        input_reports_add(inputs, &active->compiled_configs[i], active->data->problem->reference);
     struct task_result report = {.task = active->task.id,
                                  .kind = kind,
                                  .cause = cause,
                                  .count = kind == RESULT_DONE ? active->task.count : 0,
                                  .outcomes = active->outcomes,
-                                 .reading = active->reading};
+                                 .reading = active->reading,
+                                 .input_count = inputs->due.count,
+                                 .inputs = inputs->due.items};
     self->sink.deliver(self->sink.context, &report);
+    inputs->due.count = 0;
     remove_task(self, active);
 }
 
@@ -270,9 +276,11 @@ static void start(struct kernel_evaluator *self, struct active_task *active)
         .form = self->settings->form,
         .count = 1,
         .candidates = executable};
-    if (reference)
+    if (reference) {
+        input_reports_keep_reference(&self->input_reports, compiled);
         active->execution =
             test_data_reference_execution(data, executable, self->settings->timeout_s);
+    }
     compilers_pause(self->pool, !reference && !self->placement->devices[compiled->backend].is_gpu);
     supervisor_start(self->supervisor,
                      (struct commission){.backend = compiled->backend,
@@ -466,6 +474,7 @@ static void kernel_evaluator_destroy(struct evaluator *evaluator)
     python_server_stop(&self->python);
     free(self->tasks.items);
     remote_builds_free(&self->remote_builds);
+    input_reports_free(&self->input_reports);
     sentinels_free(&self->sentinels);
     compilers_free(self->pool);
     test_data_store_free(&self->data_store);

@@ -2,6 +2,7 @@
  * ending ready meanwhile, and task_forms.c describes a task to the modules that they call. */
 #pragma once
 
+#include "worker/compile/input_reports.h"
 #include "worker/compile/remote_builds.h"
 #include "worker/execute/reference.h"
 #include "worker/kernel/profile.h"
@@ -43,6 +44,7 @@ struct kernel_evaluator {
     struct supervisor *supervisor;
     struct test_data_store data_store;
     struct remote_builds remote_builds;
+    struct input_reports input_reports;
     struct sentinels sentinels;
     struct standby standby;
     struct rehearsal *rehearsal;
