@@ -119,13 +119,19 @@ bool file_is_regular(const char *path)
     return stat(path, &facts) == 0 && S_ISREG(facts.st_mode);
 }
 
-uint64_t file_version(const char *path)
+struct file_age file_age(const char *path)
 {
     struct stat facts;
     if (stat(path, &facts) != 0)
-        return 0;
+        return (struct file_age){0};
     uint64_t modified = (uint64_t)facts.st_mtim.tv_sec * 1000000000 + facts.st_mtim.tv_nsec;
-    return random_mix(random_mix(modified) ^ (uint64_t)facts.st_size) | 1;
+    return (struct file_age){random_mix(random_mix(modified) ^ (uint64_t)facts.st_size) | 1,
+                             (double)facts.st_ctim.tv_sec + (double)facts.st_ctim.tv_nsec / 1e9};
+}
+
+uint64_t file_version(const char *path)
+{
+    return file_age(path).version;
 }
 
 int folder_create(const char *path, struct error *error)

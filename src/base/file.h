@@ -22,6 +22,14 @@ bool file_is_same(const char *a, const char *b);
  * that have the same packages agree on it. */
 uint64_t file_version(const char *path);
 
+struct file_age {
+    uint64_t version;
+    double written; /* Unix time. Unlike the time of modification, `cp -p` cannot set it back. */
+};
+
+/* All zeros if there is no file. */
+struct file_age file_age(const char *path);
+
 int folder_create(const char *path, struct error *error); /* with its parents */
 /* The folder in which the file at `path` is to be. */
 int folder_create_for(const char *path, struct error *error);

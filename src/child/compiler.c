@@ -2,6 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "child/roles.h"
 #include "device/device.h"
 
@@ -44,7 +45,9 @@ static void compile(struct arena *arena, const struct compile_request *request,
     const struct compiler_class *compiler = request->language == LANGUAGE_TRITON
                                                 ? &triton_compiler
                                                 : backend_classes(request->device.backend).compiler;
+    double began = clock_unix();
     compiler->compile(arena, request, reply);
+    reply->began = began;
     reply->log = shorten(arena, reply->log);
 }
 

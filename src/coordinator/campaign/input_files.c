@@ -51,13 +51,6 @@ static const char *find_compiler(struct input_files *files, enum language langua
     return *file;
 }
 
-static bool was_written_since(const char *path, double time)
-{
-    struct stat facts;
-    return stat(path, &facts) == 0 &&
-           (double)facts.st_ctim.tv_sec + (double)facts.st_ctim.tv_nsec / 1e9 >= time;
-}
-
 struct input_row input_files_describe(struct input_files *files, const struct problem *problem,
                                       enum backend backend, const struct reported_input *input,
                                       double started)
@@ -65,7 +58,7 @@ struct input_row input_files_describe(struct input_files *files, const struct pr
     const struct input_file *file = look_at(files, input->path);
     /* If the versions differ, the worker has a copy of its own, or the file has been edited in this
      * job. After an edit we cannot tell what the compiler read, so no content will match. */
-    bool is_unknown = file->version != input->version && was_written_since(input->path, started);
+    bool is_unknown = file->version != input->version && file_age(input->path).written >= started;
     return (struct input_row){
         .language = input->language,
         .path = input->path,

@@ -105,6 +105,7 @@ void compile_reply_wire(struct wire *wire, struct compile_reply *reply)
     WIRE(wire, reply->spilled_registers);
     WIRE(wire, reply->local_bytes);
     WIRE(wire, reply->shared_bytes);
+    WIRE(wire, reply->began);
     WIRE_ARRAY(wire, reply->inputs, reply->input_count);
     for (size_t i = 0; i < reply->input_count; i++) {
         wire_string(wire, &reply->inputs[i].path);

@@ -105,6 +105,7 @@ struct compile_reply {
     bool is_offline; /* nvcc or hipcc made it */
     bool has_needs;  /* The compiler gave the next four, each the most of any entry. */
     int32_t registers, spilled_registers, local_bytes, shared_bytes;
+    double began; /* Unix time; its inputs were read after this */
     size_t input_count;
     struct compile_input *inputs; /* see device/compile_inputs.h */
 };

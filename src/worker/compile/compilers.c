@@ -27,7 +27,7 @@ struct compilers {
     struct scratch *scratch;
     struct child_setup setup;
     struct cache *cache; /* NULL if it is off, or rank 0 serves it */
-    struct map input_versions;
+    struct input_versions input_versions;
     const char *compiler_files[LANGUAGE_COUNT][BACKEND_COUNT]; /* NULL until first needed */
     size_t compiler_count;
     struct compiler *compilers;
@@ -75,7 +75,7 @@ void compilers_free(struct compilers *pool)
     free(pool->kept.items);
     free(pool->compilers);
     cache_close(pool->cache);
-    map_free(&pool->input_versions);
+    input_versions_free(&pool->input_versions);
     free(pool);
 }
 
@@ -100,7 +100,7 @@ static bool accept_reply(struct build *build, struct bytes encoded)
 static bool accept_cached(struct compilers *pool, struct build *build, struct bytes encoded)
 {
     if (accept_reply(build, encoded) &&
-        !input_versions_find_changed(&pool->input_versions, &build->reply))
+        input_versions_allow_reuse(&pool->input_versions, &build->reply))
         return true;
     build->reply = (struct compile_reply){0};
     build->done = false;

@@ -78,6 +78,12 @@ def test_binaries_from_the_cache_report_their_files(wrapped):
     wrapped.tune(status=3)
 
 
+def test_an_edit_that_keeps_the_size_and_the_time_counts(wrapped):
+    for factor, status in [(3, 0), (4, 3)]:
+        os.utime(set_factor(wrapped, factor), (1, 1))
+        wrapped.tune(status=status)
+
+
 @pytest.mark.parametrize("way", ["LODE_CC", "PATH", "another on the PATH"])
 def test_the_wrapper_itself_counts(lode, way):
     write_problem(lode)
