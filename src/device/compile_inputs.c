@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/lines.h"
 
 enum { LARGEST_RULES = 1 << 24 };
 
@@ -47,4 +48,28 @@ void compile_inputs_read(struct arena *arena, const char *rules_path, struct com
     }
     text_free(&rules);
     text_free(&word);
+}
+
+/* Each file also has a rule of its own, "PATH:". That can be read although GNU ld escapes nothing.
+ */
+void compile_inputs_read_linked(struct arena *arena, const char *rules_path,
+                                struct compile_reply *reply)
+{
+    struct text rules = {0}, path = {0};
+    struct error ignored;
+    file_read(rules_path, LARGEST_RULES, &rules, &ignored);
+    unlink(rules_path);
+    for (const char *line = text_string(&rules); *line; line = line_after(line)) {
+        const char *end = line + strcspn(line, "\n");
+        if (*line != '/' || end[-1] != ':')
+            continue;
+        text_resize(&path, 0);
+        for (const char *at = line; at < end - 1; at++)
+            if (*at != '\\' || (at[1] != ' ' && at[1] != '#'))
+                text_append(&path, at, 1);
+        if (!string_matches_any(path.data, "/lib/* /lib64/* /usr/lib* /usr/bin/../lib*", false))
+            compile_inputs_add(arena, path.data, reply);
+    }
+    text_free(&rules);
+    text_free(&path);
 }

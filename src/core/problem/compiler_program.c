@@ -2,6 +2,7 @@
 
 #include "base/environment.h"
 #include "base/installed.h"
+#include "core/problem/python.h"
 
 const char *host_compiler_program(enum language language)
 {
@@ -23,7 +24,8 @@ const char *offline_program(struct arena *arena, enum backend backend)
 
 const char *compiler_file(struct arena *arena, enum language language, enum backend backend)
 {
-    const char *name = host_compiler_program(language);
+    const char *name =
+        language == LANGUAGE_TRITON ? python_program() : host_compiler_program(language);
     const char *file = name                               ? installed_on_path(arena, name)
                        : languages[language].is_cuda_like ? offline_program(arena, backend)
                                                           : NULL;

@@ -7,5 +7,6 @@
 const char *host_compiler_program(enum language language);
 /* Returns the path of nvcc or hipcc; NULL if it is not installed. */
 const char *offline_program(struct arena *arena, enum backend backend);
-/* Returns the file of either kind that would compile the language here; empty if there is none. */
+/* Returns the file that would compile the language here, which for Triton is Python; empty if
+ * there is none. */
 const char *compiler_file(struct arena *arena, enum language language, enum backend backend);

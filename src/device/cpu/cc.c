@@ -97,6 +97,26 @@ static int prepare_fortran(struct build *build)
                : process_capture(words, LOG_LIMIT, &build->log, &build->error);
 }
 
+/* Linkers older than binutils 2.35 cannot list their inputs. One refusal is remembered. */
+static int run_words(struct build *build)
+{
+    static bool is_refused[LANGUAGE_COUNT];
+    bool *refused = &is_refused[build->request->language];
+    size_t last = build->words.count;
+    ARRAY_PUSH(build->words, *refused ? NULL
+                                      : arena_printf(build->arena, "-Wl,--dependency-file=%s",
+                                                     path_of(build, COMPILE_UNIT ".linked")));
+    ARRAY_PUSH(build->words, NULL);
+    int status = process_capture(build->words.items, LOG_LIMIT, &build->log, &build->error);
+    if (status <= 0 || *refused || !strstr(text_string(&build->log), "--dependency-file"))
+        return status;
+    build->words.items[last] = NULL;
+    text_resize(&build->log, 0);
+    status = process_capture(build->words.items, LOG_LIMIT, &build->log, &build->error);
+    *refused = status == 0;
+    return status;
+}
+
 static int run_compiler(struct build *build)
 {
     const struct compile_request *request = build->request;
@@ -122,9 +142,7 @@ static int run_compiler(struct build *build)
     for (size_t i = 0; i < request->option_count; i++)
         ARRAY_PUSH(build->words, request->options[i]);
     ARRAY_PUSH(build->words, "-lm");
-    ARRAY_PUSH(build->words, NULL);
-    return status ? status
-                  : process_capture(build->words.items, LOG_LIMIT, &build->log, &build->error);
+    return status ? status : run_words(build);
 }
 
 static void cc_compile(struct arena *arena, const struct compile_request *request,
@@ -147,6 +165,7 @@ static void cc_compile(struct arena *arena, const struct compile_request *reques
     reply->binary.code = (struct bytes){arena_substring(arena, code.data, code.size), code.size};
     if (build.folder) {
         compile_inputs_read(arena, path_of(&build, COMPILE_UNIT ".rules"), reply);
+        compile_inputs_read_linked(arena, path_of(&build, COMPILE_UNIT ".linked"), reply);
         folder_remove(build.folder);
     }
     compile_inputs_add(arena, compiler_file(arena, request->language, BACKEND_CPU), reply);

@@ -1,5 +1,7 @@
 #include "worker/compile/input_reports.h"
 
+#include <string.h>
+
 /* Returns a lasting copy of the path, or NULL if the owner has had that file before. */
 static const char *take_if_new(struct input_reports *reports, struct digest owner, const char *path)
 {
@@ -33,8 +35,10 @@ void input_reports_keep_reference(struct input_reports *reports,
 static void add_file(struct input_reports *reports, struct digest compilation,
                      enum language language, struct compile_input file)
 {
-    /* A file that was gone when its compiler ended was a temporary one. */
-    const char *path = file.version ? take_if_new(reports, compilation, file.path) : NULL;
+    /* A file that was gone when its compiler ended was a temporary one. Triton also lists lode's
+     * own modules, but results outlive a release of lode. */
+    bool counts = file.version && !strstr(file.path, "/lode_child/");
+    const char *path = counts ? take_if_new(reports, compilation, file.path) : NULL;
     if (path)
         ARRAY_PUSH(reports->due,
                    (struct reported_input){compilation, language, path, file.version});

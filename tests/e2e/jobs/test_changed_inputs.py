@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import time
 
 import h5py
@@ -95,6 +96,29 @@ def test_the_wrapper_itself_counts(lode, way):
             lode.environment["PATH"] = f"{wrapper.parent}:{os.environ['PATH']}"
         lode.tune(status=status)
     assert statuses(lode.searched()) == {0: "wrong_result"}
+
+
+def test_a_library_that_the_wrapper_links_counts(lode):
+    folder = lode.folder / "site libraries"
+    wrapper = lode.write("cc", f'#!/bin/sh\nexec cc "$@" "-L{folder}" -lfactor\n')
+    wrapper.chmod(0o755)
+    lode.environment["LODE_CC"] = str(wrapper)
+    write_problem(lode, f"extern const float factor;\n{SOURCE}")
+    for factor, status in [(3, 0), (4, 3)]:
+        lode.write(folder / "f.c", f"const float factor = {factor};")
+        subprocess.run(
+            "cc -fPIC -c f.c && ar rcs libfactor.a f.o", shell=True, cwd=folder, check=True
+        )
+        lode.tune(status=status)
+
+
+def test_a_linker_that_cannot_list_its_inputs_still_works(wrapped):
+    wrap(wrapped).write_text(
+        '#!/bin/sh\ncase "$*" in *--dependency-file*)\n'
+        '  echo "ld: unrecognized option --dependency-file" >&2; exit 1;;\nesac\n'
+        'exec cc -Dfactor=3 "$@"\n'
+    )
+    wrapped.tune()
 
 
 def test_a_header_that_the_loader_gives_up_on_counts(lode):
