@@ -5,7 +5,7 @@
 
 /* A new column or table raises the version. The minimum rises only when an older reader would
  * misunderstand the file. */
-enum { RUN_FORMAT_VERSION = 1, RUN_MINIMUM_READER_VERSION = 1 };
+enum { RUN_FORMAT_VERSION = 2, RUN_MINIMUM_READER_VERSION = 1 };
 
 /* Random numbers that tie a journal to the one file that it continues. */
 struct run_stamp {
@@ -18,6 +18,7 @@ struct run_file {
     struct run_stamp stamp;
     int64_t format_version;
     bool unfinished; /* a job had begun, and its results went to the journal */
+    bool was_edited; /* another program has written to it, and may have added something */
 };
 
 /* Errors are ERROR_INPUT, and name the file. */

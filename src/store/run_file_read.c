@@ -272,7 +272,7 @@ static int read_content(struct reader *reader, struct run_file *out)
 }
 
 /* HDF5 would report all of these alike, and would wait for ever on a pipe. */
-static int check_bytes(const char *path, struct error *error)
+static int check_bytes(const char *path, bool *was_edited, struct error *error)
 {
     static const char signature[] = "\x89HDF\r\n\x1a\n";
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -282,9 +282,11 @@ static int check_bytes(const char *path, struct error *error)
     char start[sizeof signature] = "";
     bool regular = fstat(descriptor, &facts) == 0 && S_ISREG(facts.st_mode);
     ssize_t got = regular ? read(descriptor, start, sizeof start - 1) : 0;
-    bool broken = regular && run_file_seal_is_broken(descriptor, (size_t)facts.st_size);
+    enum seal_state seal =
+        regular ? run_file_seal_state(descriptor, (size_t)facts.st_size) : SEAL_ABSENT;
     close(descriptor);
-    if (broken)
+    *was_edited = seal == SEAL_ABSENT;
+    if (seal == SEAL_BROKEN)
         return error_set(error, ERROR_INPUT,
                          "%s: damaged: its checksum is wrong; if it is a copy, copy it again",
                          path);
@@ -319,7 +321,7 @@ static int read_file(const char *path, struct run_file *file, struct error *erro
 int run_file_read(const char *path, struct run_file *file, struct error *error)
 {
     *file = (struct run_file){0};
-    if (check_bytes(path, error) < 0)
+    if (check_bytes(path, &file->was_edited, error) < 0)
         return -1;
     hdf5_enter();
     int result = read_file(path, file, error);

@@ -25,16 +25,16 @@ void run_file_seal(struct text *image)
     text_append(image, &seal, sizeof seal);
 }
 
-bool run_file_seal_is_broken(int descriptor, size_t size)
+enum seal_state run_file_seal_state(int descriptor, size_t size)
 {
     struct seal found, expected = seal_of(0);
     if (size < sizeof found)
-        return false;
+        return SEAL_ABSENT;
     size_t length = size - sizeof found, done = 0;
     if (pread(descriptor, &found, sizeof found, (off_t)length) != sizeof found)
-        return true;
+        return SEAL_BROKEN;
     if (memcmp(found.mark, expected.mark, sizeof found.mark) != 0)
-        return false;
+        return SEAL_ABSENT;
     Bytef *piece = memory_resize(NULL, PIECE_BYTES, 1);
     uLong sum = 0;
     while (done < length) {
@@ -47,5 +47,5 @@ bool run_file_seal_is_broken(int descriptor, size_t size)
     }
     free(piece);
     expected = seal_of(sum);
-    return done < length || memcmp(&found, &expected, sizeof found) != 0;
+    return done < length || memcmp(&found, &expected, sizeof found) != 0 ? SEAL_BROKEN : SEAL_WHOLE;
 }

@@ -8,5 +8,8 @@
 #include "base/text.h"
 
 void run_file_seal(struct text *image);
-/* False if the file has no seal. One that cannot be read to its end counts as broken. */
-bool run_file_seal_is_broken(int descriptor, size_t size);
+
+enum seal_state { SEAL_WHOLE, SEAL_ABSENT, SEAL_BROKEN };
+
+/* A file that cannot be read to its end counts as broken. */
+enum seal_state run_file_seal_state(int descriptor, size_t size);

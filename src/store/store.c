@@ -169,8 +169,9 @@ static const char *unused_path(struct arena *arena, const char *stem, const char
     return path;
 }
 
-/* The lock does not stop a user who deletes the run and starts another, or copies one over it. */
-static bool is_still_ours(const struct store *store)
+/* The lock does not stop a user who deletes the run and starts another, or copies one over it, or
+ * edits it. */
+static bool is_still_ours(struct store *store)
 {
     uint64_t version = file_version(store->path);
     if (version == 0 || version == store->version)
@@ -180,8 +181,31 @@ static bool is_still_ours(const struct store *store)
     bool is_ours = run_file_read(store->path, &found, &unreadable) == 0 &&
                    found.stamp.run == store->file.stamp.run &&
                    found.stamp.revision == store->file.stamp.revision;
+    store->file.was_edited = is_ours && found.was_edited;
     run_free(found.run);
     return is_ours;
+}
+
+/* lode writes only its own tables, so it first copies a file that may hold more. */
+static int keep_edited_file(struct store *store, struct error *error)
+{
+    const char *copy =
+        unused_path(&store->arena, arena_printf(&store->arena, "%s.edited", store->path), ".h5");
+    struct text content = {0};
+    bool is_kept = file_read(store->path, SIZE_MAX, &content, error) == 0 &&
+                   write_temporary(store, text_bytes(&content), error) == 0 &&
+                   (rename(store->temporary, copy) == 0 ||
+                    error_errno(error, ERROR_FAILED, "cannot write %s", copy) == 0);
+    text_free(&content);
+    if (!is_kept) {
+        unlink(store->temporary);
+        return -1;
+    }
+    log_warning("another program has written to %s. lode rewrites it without any additions, so "
+                "the edited file is kept as %s",
+                store->path, copy);
+    store->file.was_edited = false;
+    return 0;
 }
 
 static int replace_file(struct store *store, bool unfinished, struct error *error)
@@ -193,6 +217,9 @@ static int replace_file(struct store *store, bool unfinished, struct error *erro
             unused_path(&store->arena, arena_printf(&store->arena, "%s.rescued", old_path), ".h5");
         store->temporary = arena_printf(&store->arena, "%s" TEMPORARY_SUFFIX, store->path);
     }
+    if (store->file.was_edited && file_is_regular(store->path) &&
+        keep_edited_file(store, error) < 0)
+        return -1;
     struct run_file next = store->file;
     next.stamp.revision = next_revision(next.stamp.revision);
     next.unfinished = unfinished && !taken;

@@ -56,3 +56,17 @@ def test_an_edited_run_is_not_taken_for_a_damaged_one(lode):
     with h5py.File(lode.folder / RUN, "r+") as file:
         file["trials/time_ms"][0] = 2.5  # in place, so the file does not grow
     assert lode.best()["time_ms"] == 2.5
+
+
+def test_what_another_program_added_outlasts_a_resume(lode):
+    lode.write_problem(affine_problem())
+    lode.tune("--budget", "1")
+    with h5py.File(lode.folder / RUN, "r+") as file:
+        file["notes"] = [1, 2, 3]
+    (lode.folder / RUN).chmod(0o600)
+    assert f"is kept as {RUN}.edited.h5" in lode.tune().stderr
+    lode.tune()
+    (copy,) = lode.folder.glob("*.edited*")
+    assert copy.stat().st_mode & 0o777 == 0o600
+    with h5py.File(copy) as file:
+        assert list(file["notes"]) == [1, 2, 3]
