@@ -20,13 +20,16 @@ def write(lode, preamble, prologue=""):
 
 
 def binaries(folder):
-    """The cache's entries, from the table of 1,024 slots with which each pack begins."""
+    """NVRTC's entries in the cache, from the table of 1,024 slots with which each pack begins.
+
+    Their last 16 bytes are left out: the time of compiling, a count of no inputs, and a checksum.
+    """
     packs = [path.read_bytes() for path in folder.glob("packs/*")]
     return {
-        pack[offset : offset + size]
+        pack[offset : offset + size - 16]
         for pack in packs
         for _, offset, size in struct.iter_unpack("QII", pack[: 1024 * 16])
-        if size
+        if b".nv.info" in pack[offset : offset + size]
     }
 
 
