@@ -92,12 +92,20 @@ TEST(steady_replicates_do_not_hide_the_spread_between_jobs)
     arena_free(&arena);
 }
 
+TEST(unsteady_replicates_widen_the_spread_between_jobs)
+{
+    struct run *run = steady_run((double[]){50, 100, 100, 200}, 6);
+    assert_int_equal((int)(100 * outcome_job_spread(&run->trials.items[1].outcome)), 56);
+    run_free(run);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_finalist_that_wins_most_rounds_wins),
         cmocka_unit_test(a_stray_sample_hides_no_regression),
         cmocka_unit_test(a_change_like_that_between_replicates_is_no_regression_but_a_doubling_is),
+        cmocka_unit_test(unsteady_replicates_widen_the_spread_between_jobs),
         cmocka_unit_test(steady_replicates_do_not_hide_the_spread_between_jobs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -6,15 +6,28 @@ static const double busy_share = 10;      /* in percent */
 static const double unsteady_ratio = 1.3; /* of the slowest replicate to the quickest */
 static const double jitter_ms = 0.005;    /* A smaller difference says nothing about the machine. */
 
-double outcome_job_spread(const struct outcome *outcome)
-{
-    return fmax(counters_get(outcome->counters, COUNTER_JOB_SPREAD) / 100, 0);
-}
-
 size_t outcome_replicates(const struct outcome *outcome)
 {
     double count = counters_get(outcome->counters, COUNTER_REPLICATES);
     return count > 1 && count <= (double)outcome->sample_count ? (size_t)count : 0;
+}
+
+static double replicate_median(const struct outcome *outcome, size_t index)
+{
+    size_t length = outcome->sample_count / outcome_replicates(outcome);
+    return stats_median(outcome->samples_ms + index * length, length);
+}
+
+/* Other guests that come and go between replicates may as well stay for all of the next job. */
+double outcome_job_spread(const struct outcome *outcome)
+{
+    double least = counters_get(outcome->counters, COUNTER_JOB_SPREAD) / 100, squares = 0;
+    if (!(least > 0))
+        return 0;
+    size_t count = outcome_replicates(outcome);
+    for (size_t i = 0; i < count; i++)
+        squares += pow(log(replicate_median(outcome, i) / outcome->time_ms), 2);
+    return count ? fmax(least, sqrt(squares / (double)(count - 1))) : least;
 }
 
 struct interval paired_time_ratio(const struct outcome *a, const struct outcome *b,
@@ -76,8 +89,7 @@ const char *outcome_noise(struct arena *arena, const struct outcome *outcome)
     size_t replicates = outcome_replicates(outcome);
     double least = INFINITY, most = 0;
     for (size_t i = 0; i < replicates; i++) {
-        size_t length = outcome->sample_count / replicates;
-        double median = stats_median(outcome->samples_ms + i * length, length);
+        double median = replicate_median(outcome, i);
         least = fmin(least, median);
         most = fmax(most, median);
     }

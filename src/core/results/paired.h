@@ -15,7 +15,8 @@
 /* The standard deviation, in percent, of what all replicates of a job share and so cannot show. */
 #define COUNTER_JOB_SPREAD "job_spread"
 
-/* Returns that deviation as a fraction; 0 if the trial has none. */
+/* Returns that deviation as a fraction, or the replicates' own if that is more; 0 if the trial has
+ * no such counter. */
 double outcome_job_spread(const struct outcome *outcome);
 /* Returns 0 if the samples are not in replicates. */
 size_t outcome_replicates(const struct outcome *outcome);

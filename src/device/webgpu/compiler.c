@@ -1,5 +1,6 @@
 /* Checks a WGSL program on its adapter. WebGPU has no binaries, so the program's text stands for
- * one. Making each pipeline here leaves its machine code in the driver's cache for the executor. */
+ * one. Making each pipeline here leaves its machine code in Mesa's cache for the executor; NVIDIA's
+ * driver compiles it again there. */
 #include <string.h>
 
 #include "core/problem/wgsl_workgroup.h"
