@@ -12,9 +12,9 @@ size_t outcome_replicates(const struct outcome *outcome)
     return count > 1 && count <= (double)outcome->sample_count ? (size_t)count : 0;
 }
 
-static double replicate_median(const struct outcome *outcome, size_t index)
+static double replicate_median(const struct outcome *outcome, size_t index, size_t count)
 {
-    size_t length = outcome->sample_count / outcome_replicates(outcome);
+    size_t length = outcome->sample_count / count;
     return stats_median(outcome->samples_ms + index * length, length);
 }
 
@@ -26,7 +26,7 @@ double outcome_job_spread(const struct outcome *outcome)
         return 0;
     size_t count = outcome_replicates(outcome);
     for (size_t i = 0; i < count; i++)
-        squares += pow(log(replicate_median(outcome, i) / outcome->time_ms), 2);
+        squares += pow(log(replicate_median(outcome, i, count) / outcome->time_ms), 2);
     return count ? fmax(least, sqrt(squares / (double)(count - 1))) : least;
 }
 
@@ -89,7 +89,7 @@ const char *outcome_noise(struct arena *arena, const struct outcome *outcome)
     size_t replicates = outcome_replicates(outcome);
     double least = INFINITY, most = 0;
     for (size_t i = 0; i < replicates; i++) {
-        double median = replicate_median(outcome, i);
+        double median = replicate_median(outcome, i, replicates);
         least = fmin(least, median);
         most = fmax(most, median);
     }
