@@ -331,8 +331,12 @@ TEST(a_header_has_macros_for_each_architecture)
 
 static void *work(void *table)
 {
+    /* If each thread had a cold first call, two of those could agree, and pass for the true time.
+     */
+    bool tried[BLOCKS + 1];
+    memset(tried, true, sizeof tried);
     for (int64_t n = 61; n < 65; n++) {
-        learn(table, n, INT32_MAX);
+        live(site_at(table, "New GPU", n), 1, INT32_MAX, tried);
         lode_save(table, NULL);
     }
     return NULL;
