@@ -17,6 +17,7 @@
 #include "base/lines.h"
 #include "base/process.h"
 #include "base/secret/secret.h"
+#include "core/load/compiler_setup.h"
 #include "core/load/computed_includes.h"
 #include "core/load/private.h"
 #include "core/problem/c_token.h"
@@ -350,39 +351,18 @@ static void add_compiler(struct outside *outside, const struct variant *variant)
     text_add(&outside->list, versions[language]);
 }
 
-/* The compiler may be a site's wrapper, which adds folders of its own. It lists them when it is
- * given nothing to compile. Its own folders and the system's are left out. */
-static const char *ask_for_folders(const char *program)
+static void add_wrapper_flags(struct outside *outside, enum language language)
 {
-    static const char own[] = "/usr/include /usr/include/*-linux-* /usr/local/include */lib*/gcc* "
-                              "*/lib*/clang/* */include/c++/* */sysroot/*";
-    struct text printed = {0}, kept = {0};
-    struct error named_when_compiling;
-    process_capture((const char *[]){program, "-E", "-v", "-xc", "/dev/null", NULL}, 1 << 16,
-                    &printed, &named_when_compiling);
-    struct arena arena = {0};
-    for (const char *at = text_string(&printed); *at; at = line_after(at)) {
-        if (!string_starts_with(at, " /"))
-            continue;
-        const char *folder = arena_substring(&arena, at + 1, strcspn(at + 1, "\n"));
-        if (!string_matches_any(folder, own, false) && access(folder, X_OK) == 0)
-            text_printf(&kept, "%s\n", folder);
-    }
-    const char *folders = string_intern(text_string(&kept));
-    arena_free(&arena);
-    text_free(&printed);
-    text_free(&kept);
-    return folders;
+    const char *flags = host_compiler_program(language) ? compiler_setup_of(language).flags : "";
+    if (*flags)
+        text_printf(&outside->list, OUTSIDE_COMPILER "flags %s\n", flags);
 }
 
 static void add_compilers_folders(struct outside *outside, enum language language)
 {
-    static const char *folders[LANGUAGE_COUNT];
     if (language != LANGUAGE_C && language != LANGUAGE_CPP)
         return;
-    if (!folders[language])
-        folders[language] = ask_for_folders(host_compiler_program(language));
-    for (const char *at = folders[language]; *at; at = line_after(at))
+    for (const char *at = compiler_setup_of(language).folders; *at; at = line_after(at))
         ARRAY_PUSH(outside->header_folders.list,
                    arena_substring(outside->arena, at, strcspn(at, "\n")));
 }
@@ -441,6 +421,7 @@ int loader_cover_outside(struct loader *loader, struct variant *variant)
         survey(&outside, variant);
         text_add(&outside.list, loader_named_variables(loader));
         add_compiler(&outside, variant);
+        add_wrapper_flags(&outside, variant->language);
     }
     if (outside.list.size)
         result = loader_add_text(loader, path, text_bytes(&outside.list));

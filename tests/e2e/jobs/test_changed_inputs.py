@@ -223,3 +223,19 @@ def test_a_merge_does_not_pool_results_of_different_files(wrapped):
     assert searches(wrapped) == [("wrong_result", True), ("ok", False)]
     with h5py.File(wrapped.folder / RUN) as run:
         assert list(run["studies/edition"]) == [0, 1]
+
+
+@pytest.mark.parametrize("compiler", ["cc", "clang"])
+@pytest.mark.parametrize("run", [RUN, "new.h5"])
+def test_flags_that_a_wrapper_takes_from_elsewhere_count(lode, compiler, run):
+    """Neither a resume nor the compile cache may keep what was built with other flags."""
+    if not shutil.which(compiler):
+        pytest.skip(f"needs {compiler}")
+    right, wrong = set_factor(lode, 3, "a"), set_factor(lode, 4, "b")
+    flags = lode.write("flags", f"-include {right}")
+    wrap(lode).write_text(f'#!/bin/sh\nexec {shutil.which(compiler)} $(cat {flags}) "$@"\n')
+    write_problem(lode)
+    lode.tune("--compile-cache", "cache")
+    lode.write("flags", f"-include {wrong}")
+    lode.tune("--compile-cache", "cache", run=run, status=3)
+    assert searches(lode, run)[-1] == ("wrong_result", False)

@@ -1,0 +1,13 @@
+/* A host compiler may be a site's wrapper, which adds folders and flags of its own. What it adds
+ * can depend on loaded modules, so lode asks it, once in a process. */
+#pragma once
+
+#include "core/problem/problem.h"
+
+struct compiler_setup {
+    const char *folders; /* for headers, a line each, without the compiler's own and the system's */
+    const char *flags;   /* their digest, since one may hold a secret; empty if there are none */
+};
+
+/* The language must have a host compiler. */
+struct compiler_setup compiler_setup_of(enum language language);
