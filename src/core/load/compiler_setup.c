@@ -43,7 +43,8 @@ static const char *digest_flags(struct arena *arena, const char *printed, const 
         hasher_string(&hasher, "flag", word + (strncmp(word, compiler, home) == 0 ? home : 0));
         count++;
     }
-    return count ? arena_string(arena, digest_hex(hasher_end(&hasher)).text) : "";
+    struct digest digest = hasher_end(&hasher);
+    return count ? arena_string(arena, digest_hex(digest).text) : "";
 }
 
 struct compiler_setup compiler_setup_of(enum language language)
