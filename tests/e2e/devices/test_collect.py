@@ -124,7 +124,8 @@ def save(browser, lode):
     folder = lode.folder / f"saved{len(list(lode.folder.glob('saved*')))}"
     browser.call("Browser.setDownloadBehavior", behavior="allow", downloadPath=str(folder))
     click(browser, "save")
-    return wait_until(lambda: list(folder.glob("*.json")), "the file")[0]
+    # Chromium reserves the name with an empty file, and then moves the whole download there.
+    return wait_until(lambda: [f for f in folder.glob("*.json") if f.stat().st_size], "the file")[0]
 
 
 def load_module(browser, lode, *options):
