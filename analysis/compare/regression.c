@@ -47,6 +47,48 @@ static struct scatter scatter_of(const struct best *best)
     return scatter;
 }
 
+/* Sums up the files that only the winner's compiler knew of, wherever they lay. */
+static uint64_t inputs_of(const struct run *run, const struct study_row *study)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < run->inputs.count; i++) {
+        const struct input_row *input = &run->inputs.items[i];
+        if (input->edition == study->edition &&
+            digest_equal(input->compilation, study->compilation))
+            sum += digest_prefix(input->digest);
+    }
+    return sum;
+}
+
+/* Tells whether `best` has the other's winner as its own, or as a tie, built from the same code. */
+static bool has_winner_of(const struct run *run, const struct best *best,
+                          const struct run *other_run, const struct best *other)
+{
+    const struct study_row *wanted = &other_run->studies.items[other->winner->study];
+    for (size_t i = 0; i <= best->tie_count; i++) {
+        const struct trial_row *trial = i < best->tie_count ? best->ties[i] : best->winner;
+        const struct study_row *study = &run->studies.items[trial->study];
+        if (digest_equal(study->identity, wanted->identity) &&
+            config_equal(trial->config, other->winner->config))
+            return inputs_of(run, study) == inputs_of(other_run, wanted);
+    }
+    return false;
+}
+
+/* Other guests can slow a virtual CPU by any factor. So when the very same code has changed its
+ * speed there, they may be the whole cause, unless the change is gross and both jobs were calm. */
+static bool guests_may_explain(const struct run *old_run, const struct run *new_run,
+                               const struct case_change *change)
+{
+    const struct best *before = change->before, *after = change->after;
+    double ratio = change->ratio.estimate;
+    return (outcome_job_spread(&before->winner->outcome) > 0 ||
+            outcome_job_spread(&after->winner->outcome) > 0) &&
+           (before->noise || after->noise || fmax(ratio, 1 / ratio) < gross_ratio) &&
+           (has_winner_of(old_run, before, new_run, after) ||
+            has_winner_of(new_run, after, old_run, before));
+}
+
 static struct interval ratio_between(const struct best *before, const struct best *after)
 {
     double ratio = after->cost.estimate / before->cost.estimate;
@@ -79,6 +121,19 @@ static enum change_kind classify(const struct case_change *change, double thresh
     if (fmax(ratio.high, ratio.estimate) < 1 / limit)
         return CHANGE_FASTER;
     return ratio.estimate > limit || ratio.estimate < 1 / limit ? CHANGE_UNCERTAIN : CHANGE_NONE;
+}
+
+static void judge(const struct run *before, const struct run *after, double threshold,
+                  struct case_change *change)
+{
+    if (change->before->winner && change->after->winner) {
+        change->ratio = ratio_between(change->before, change->after);
+        if (guests_may_explain(before, after, change)) {
+            change->ratio.low = fmin(change->ratio.low, 1);
+            change->ratio.high = fmax(change->ratio.high, 1);
+        }
+    }
+    change->kind = classify(change, threshold);
 }
 
 static const char *problem_of(const struct run *run, const struct best *best)
@@ -128,9 +183,7 @@ struct case_changes regressions_find(struct arena *arena, const struct run *befo
                     continue;
                 paired[i] = true;
                 change->before = &old.items[i];
-                if (change->before->winner && change->after->winner)
-                    change->ratio = ratio_between(change->before, change->after);
-                change->kind = classify(change, threshold);
+                judge(before, after, threshold, change);
             }
         }
     }

@@ -92,6 +92,37 @@ TEST(steady_replicates_do_not_hide_the_spread_between_jobs)
     arena_free(&arena);
 }
 
+enum edit { SAME_CODE, OTHER_SOURCE, OTHER_HEADER, OTHER_CONFIG };
+
+static enum change_kind change_on_a_guest(double *new, enum edit edit)
+{
+    struct run *before = steady_run((double[]){100, 100.1, 100.2, 100.3}, 6),
+               *after = steady_run(new, 6);
+    if (edit == OTHER_SOURCE)
+        after->studies.items[0].identity = digest_named("edited");
+    if (edit == OTHER_HEADER)
+        run_add_input(after, &(struct input_row){.path = "/a.h", .digest = digest_named("a")});
+    struct setting block = {string_intern("BLOCK"), value_integer(2)};
+    for (size_t i = 0; i < 2 && edit == OTHER_CONFIG; i++)
+        before->trials.items[i].config = (struct config){1, &block};
+    enum change_kind kind = regressions_find(&arena, before, after, 0.02).items[0].kind;
+    run_free(before);
+    run_free(after);
+    arena_free(&arena);
+    return kind;
+}
+
+TEST(other_guests_that_slow_the_same_code_are_no_regression)
+{
+    double calm[] = {160, 161, 162, 163}, noisy[] = {220, 300, 310, 350};
+    for (enum edit edit = SAME_CODE; edit <= OTHER_CONFIG; edit++) {
+        enum change_kind expected = edit == SAME_CODE ? CHANGE_UNCERTAIN : CHANGE_SLOWER;
+        assert_int_equal(change_on_a_guest(calm, edit), expected);
+        assert_int_equal(change_on_a_guest(noisy, edit), expected);
+    }
+    assert_int_equal(change_on_a_guest((double[]){200, 201, 202, 203}, SAME_CODE), CHANGE_SLOWER);
+}
+
 TEST(unsteady_replicates_widen_the_spread_between_jobs)
 {
     struct run *run = steady_run((double[]){50, 100, 100, 200}, 6);
@@ -105,6 +136,7 @@ int main(void)
         cmocka_unit_test(the_finalist_that_wins_most_rounds_wins),
         cmocka_unit_test(a_stray_sample_hides_no_regression),
         cmocka_unit_test(a_change_like_that_between_replicates_is_no_regression_but_a_doubling_is),
+        cmocka_unit_test(other_guests_that_slow_the_same_code_are_no_regression),
         cmocka_unit_test(unsteady_replicates_widen_the_spread_between_jobs),
         cmocka_unit_test(steady_replicates_do_not_hide_the_spread_between_jobs),
     };
