@@ -67,8 +67,7 @@ void compile_inputs_read_linked(struct arena *arena, const char *rules_path,
         for (const char *at = line; at < end - 1; at++)
             if (*at != '\\' || (at[1] != ' ' && at[1] != '#'))
                 text_append(&path, at, 1);
-        if (!string_matches_any(path.data, "/lib/* /lib64/* /usr/lib* /usr/bin/../lib*", false))
-            compile_inputs_add(arena, path.data, reply);
+        compile_inputs_add(arena, path.data, reply);
     }
     text_free(&rules);
     text_free(&path);

@@ -8,7 +8,6 @@
 void compile_inputs_add(struct arena *arena, const char *path, struct compile_reply *reply);
 /* Adds the prerequisites in a file of Make's rules, as `-MD -MF FILE` writes, and removes it. */
 void compile_inputs_read(struct arena *arena, const char *rules_path, struct compile_reply *reply);
-/* The same for a linker's `--dependency-file`. It passes over the system's own libraries, whose
- * every update would otherwise make all results stale. */
+/* The same for a linker's `--dependency-file`. */
 void compile_inputs_read_linked(struct arena *arena, const char *rules_path,
                                 struct compile_reply *reply);

@@ -1,32 +1,22 @@
 #include "coordinator/campaign/input_files.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
 #include "core/problem/compiler_program.h"
 
-enum { LARGEST_HASHED = 32 << 20 };
-
-static struct digest digest_of_version(const char *domain, uint64_t version)
+/* No content has this digest. */
+static struct digest digest_of_unknown(uint64_t version)
 {
-    struct hasher hasher = hasher_begin(domain);
+    struct hasher hasher = hasher_begin("unknown-file/1");
     hasher_integer(&hasher, "version", (int64_t)version);
     return hasher_end(&hasher);
 }
 
-/* A large file is known by its size and time, since every job would otherwise read all of it. */
 static struct input_file read_file(const char *path)
 {
-    struct stat facts;
-    struct error unreadable;
-    struct input_file file = {.version = file_version(path)};
-    if (stat(path, &facts) != 0 || !S_ISREG(facts.st_mode))
-        return (struct input_file){0};
-    if (facts.st_size > LARGEST_HASHED)
-        file.digest = digest_of_version("large-file/1", file.version);
-    else if (snapshot_digest_data(path, &file.digest, &unreadable) != 0)
-        file.digest = (struct digest){0};
+    struct input_file file = {.version = file_is_regular(path) ? file_version(path) : 0};
+    file.digest = snapshot_identify_file(path);
     return file;
 }
 
@@ -59,12 +49,12 @@ struct input_row input_files_describe(struct input_files *files, const struct pr
     /* If the versions differ, the worker has a copy of its own, or the file has been edited in this
      * job. After an edit we cannot tell what the compiler read, so no content will match. */
     bool is_unknown = file->version != input->version && file_age(input->path).written >= started;
-    return (struct input_row){
-        .language = input->language,
-        .path = input->path,
-        .digest = is_unknown ? digest_of_version("unknown-file/1", input->version) : file->digest,
-        .problem_file = problem->snapshot.files[0].path,
-        .compiler_file = find_compiler(files, input->language, backend)};
+    return (struct input_row){.language = input->language,
+                              .path = input->path,
+                              .digest =
+                                  is_unknown ? digest_of_unknown(input->version) : file->digest,
+                              .problem_file = problem->snapshot.files[0].path,
+                              .compiler_file = find_compiler(files, input->language, backend)};
 }
 
 /* Returns where `path` is if it has moved along with a file that went `from` one place `to`

@@ -3,9 +3,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/environment.h"
 #include "base/file.h"
 #include "base/lines.h"
 #include "base/process.h"
+#include "core/load/private.h"
 #include "core/problem/compiler_program.h"
 
 static const char *list_folders(struct arena *arena, const char *printed)
@@ -25,26 +27,54 @@ static const char *list_folders(struct arena *arena, const char *printed)
 
 /* GCC prints the flags that it got, and a few of its own. Clang prints all that it passes on.
  * Paths are left out, so that folders can move, but for which file is included unasked. */
-static const char *digest_flags(struct arena *arena, const char *printed, const char *compiler)
+static void add_flags(struct arena *arena, const char *printed, const char *compiler,
+                      struct text *added)
 {
     static const char gcc[] = "COLLECT_GCC_OPTIONS=", clang[] = " -cc1 ", gaps[] = " '\"";
     static const char unasked[] = "-E -v -mtune=* -march=* -mcpu=* -mabi=* -mlittle-endian "
                                   "-shared-libgcc -I -L -isystem -isysroot */*";
     const char *at = strstr(printed, gcc), *before = "";
     at = at ? at + strlen(gcc) : strstr(printed, clang);
-    size_t home = path_folder_length(compiler), count = 0;
-    struct hasher hasher = hasher_begin("wrapper-flags/1");
+    size_t home = path_folder_length(compiler);
+    /* Other compilers do not say, but a site's wrapper takes its flags from the loaded modules. */
+    if (!at && environment_text("LOADEDMODULES"))
+        text_printf(added, "%s\n", environment_text("LOADEDMODULES"));
     for (size_t length; at && (length = strcspn(at += strspn(at, gaps), " '\"\n")); at += length) {
         const char *word = arena_substring(arena, at, length);
         bool is_included = string_matches_any(before, "-include -imacros", false);
         before = word;
-        if (!is_included && string_matches_any(word, unasked, false))
-            continue;
-        hasher_string(&hasher, "flag", word + (strncmp(word, compiler, home) == 0 ? home : 0));
-        count++;
+        if (is_included || !string_matches_any(word, unasked, false))
+            text_printf(added, "%s\n", word + (strncmp(word, compiler, home) == 0 ? home : 0));
     }
-    struct digest digest = hasher_end(&hasher);
-    return count ? arena_string(arena, digest_hex(digest).text) : "";
+}
+
+/* Every preprocessor marks where its lines come from, as in `# 1 "a.h"` or `#line 1 "a.h"`. With
+ * an empty source, those are the headers and sources that the wrapper adds, as they are found now.
+ */
+static void add_files(struct arena *arena, const char *printed, struct text *added)
+{
+    struct map seen = {0};
+    for (const char *at = printed; *at; at = line_after(at)) {
+        const char *quote = at + strcspn(at, "\"\n");
+        if (*quote != '"' || !(string_starts_with(at, "# ") || string_starts_with(at, "#line ")))
+            continue;
+        const char *path = arena_substring(arena, quote + 1, strcspn(quote + 1, "\"\n"));
+        bool is_new;
+        map_entry(&seen, path, strlen(path), &is_new);
+        if (is_new && file_is_regular(path) && !string_ends_with(path, "/stdc-predef.h"))
+            text_printf(added, "%s\n", digest_hex(snapshot_identify_file(path)).text);
+    }
+    map_free(&seen);
+}
+
+static const char *digest_additions(struct arena *arena, const char *printed, const char *compiler)
+{
+    struct text added = {0};
+    add_flags(arena, printed, compiler, &added);
+    add_files(arena, printed, &added);
+    const char *digest = loader_digest_list(arena, text_string(&added));
+    text_free(&added);
+    return digest;
 }
 
 struct compiler_setup compiler_setup_of(enum language language)
@@ -56,11 +86,11 @@ struct compiler_setup compiler_setup_of(enum language language)
     struct text printed = {0};
     struct error named_when_compiling;
     const char *words[] = {host_compiler_program(language), "-E", "-v", "-xc", "/dev/null", NULL};
-    process_capture(words, 1 << 16, &printed, &named_when_compiling);
+    process_capture(words, TEXT_FILE_LIMIT, &printed, &named_when_compiling);
     const char *compiler = compiler_file(&arena, language, BACKEND_CPU);
     known[language] = (struct compiler_setup){
         string_intern(list_folders(&arena, text_string(&printed))),
-        string_intern(digest_flags(&arena, text_string(&printed), compiler))};
+        string_intern(digest_additions(&arena, text_string(&printed), compiler))};
     arena_free(&arena);
     text_free(&printed);
     return known[language];

@@ -1,4 +1,4 @@
-/* A host compiler may be a site's wrapper, which adds folders and flags of its own. What it adds
+/* A host compiler may be a site's wrapper, which adds folders, flags and files. What it adds
  * can depend on loaded modules, so lode asks it, once in a process. */
 #pragma once
 
@@ -6,7 +6,7 @@
 
 struct compiler_setup {
     const char *folders; /* for headers, a line each, without the compiler's own and the system's */
-    const char *flags;   /* their digest, since one may hold a secret; empty if there are none */
+    const char *additions; /* a digest of the flags and the files; empty if there are none */
 };
 
 /* The language must have a host compiler. */

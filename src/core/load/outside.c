@@ -24,7 +24,7 @@
 #include "core/problem/compiler_program.h"
 #include "core/problem/python.h"
 
-enum { LARGEST_HASHED = 32 << 20, DEEPEST_OPTION_FILE = 8 };
+enum { DEEPEST_OPTION_FILE = 8 };
 
 static const char *const header_variables[] = {"CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"};
 static const char *const library_variables[] = {"LIBRARY_PATH", "LD_LIBRARY_PATH"};
@@ -72,23 +72,18 @@ static bool is_new(struct outside *outside, const char *kind, const char *name)
     return added && outside->seen.count <= HEADER_LOOKUP_LIMIT;
 }
 
-/* The list has no folders in it, so that an installation can move. A large library is known by its
- * size and time, since every job would otherwise read all of it. */
+/* The list has no folders in it, so that an installation can move. */
 static bool add_file(struct outside *outside, const char *path, bool has_includes)
 {
     struct stat facts;
-    struct digest digest;
-    struct error unreadable;
     if (stat(path, &facts) != 0 || !S_ISREG(facts.st_mode))
         return false;
     if (!is_new(outside, "file",
                 arena_printf(outside->arena, "%ju %ju", (uintmax_t)facts.st_dev,
                              (uintmax_t)facts.st_ino)))
         return true;
-    if (facts.st_size > LARGEST_HASHED)
-        text_printf(&outside->list, "%016" PRIx64 " %s\n", file_version(path), path_basename(path));
-    else if (snapshot_digest_data(path, &digest, &unreadable) == 0)
-        text_printf(&outside->list, "%s %s\n", digest_hex(digest).text, path_basename(path));
+    text_printf(&outside->list, "%s %s\n", digest_hex(snapshot_identify_file(path)).text,
+                path_basename(path));
     if (has_includes)
         ARRAY_PUSH(outside->unread.list, path);
     return true;
@@ -351,11 +346,12 @@ static void add_compiler(struct outside *outside, const struct variant *variant)
     text_add(&outside->list, versions[language]);
 }
 
-static void add_wrapper_flags(struct outside *outside, enum language language)
+static void add_wrapper(struct outside *outside, enum language language)
 {
-    const char *flags = host_compiler_program(language) ? compiler_setup_of(language).flags : "";
-    if (*flags)
-        text_printf(&outside->list, OUTSIDE_COMPILER "flags %s\n", flags);
+    const char *added =
+        host_compiler_program(language) ? compiler_setup_of(language).additions : "";
+    if (*added)
+        text_printf(&outside->list, OUTSIDE_COMPILER "flags %s\n", added);
 }
 
 static void add_compilers_folders(struct outside *outside, enum language language)
@@ -421,7 +417,7 @@ int loader_cover_outside(struct loader *loader, struct variant *variant)
         survey(&outside, variant);
         text_add(&outside.list, loader_named_variables(loader));
         add_compiler(&outside, variant);
-        add_wrapper_flags(&outside, variant->language);
+        add_wrapper(&outside, variant->language);
     }
     if (outside.list.size)
         result = loader_add_text(loader, path, text_bytes(&outside.list));
@@ -462,4 +458,13 @@ const char *loader_named_variables(struct loader *loader)
     }
     struct digest digest = hasher_end(&hasher);
     return any ? arena_string(loader->arena, digest_hex(digest).text) : "";
+}
+
+const char *loader_digest_list(struct arena *arena, const char *list)
+{
+    if (!*list)
+        return "";
+    struct hasher hasher = hasher_begin("list/1");
+    hasher_string(&hasher, "list", list);
+    return arena_string(arena, digest_hex(hasher_end(&hasher)).text);
 }

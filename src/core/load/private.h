@@ -150,6 +150,9 @@ int loader_finish_variant(struct loader *loader, struct variant *variant,
 int loader_cover_outside(struct loader *loader, struct variant *variant);
 /* A digest of the values of the variables that the problem names in full; empty if none is set. */
 const char *loader_named_variables(struct loader *loader);
+/* Returns the list's digest, since a list may hold a secret; or an empty string for an empty list.
+ */
+const char *loader_digest_list(struct arena *arena, const char *list);
 
 /* source_defaults.c: adds to the variant's defaults the values that its source has under #ifndef.
  */

@@ -2,6 +2,7 @@
  * loading from the snapshot alone gives the same problem. */
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/encoding.h"
@@ -38,6 +39,21 @@ int snapshot_digest_data(const char *path, struct digest *digest, struct error *
     free(chunk);
     fclose(file);
     return result;
+}
+
+struct digest snapshot_identify_file(const char *path)
+{
+    enum { LARGEST_HASHED = 32 << 20 };
+    struct stat facts;
+    struct digest digest;
+    struct error unreadable;
+    if (stat(path, &facts) != 0 || !S_ISREG(facts.st_mode))
+        return (struct digest){0};
+    if (facts.st_size <= LARGEST_HASHED)
+        return snapshot_digest_data(path, &digest, &unreadable) == 0 ? digest : (struct digest){0};
+    struct hasher hasher = hasher_begin("large-file/1");
+    hasher_integer(&hasher, "version", (int64_t)file_version(path));
+    return hasher_end(&hasher);
 }
 
 /* Drops ".", ".." and repeated slashes from an absolute path. */

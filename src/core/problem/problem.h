@@ -31,6 +31,9 @@ struct snapshot {
 void snapshot_wire(struct wire *wire, struct snapshot *snapshot);
 /* The digest that a snapshot would now keep for this data file. Errors are ERROR_INPUT. */
 int snapshot_digest_data(const char *path, struct digest *digest, struct error *error);
+/* The same for a small file. A large one is known by its size and time, since every job would
+ * otherwise read all of it. All zeros if it is no regular file, or cannot be read. */
+struct digest snapshot_identify_file(const char *path);
 
 enum access { ACCESS_IN, ACCESS_OUT, ACCESS_INOUT, ACCESS_SCRATCH, ACCESS_COUNT };
 enum cache_policy { CACHE_AUTO, CACHE_COLD, CACHE_WARM, CACHE_POLICY_COUNT };

@@ -20,7 +20,9 @@ def set_factor(lode, factor, folder="."):
 
 
 def wrap(lode, flags='-include "$(dirname "$0")/../hidden/factor.h"', folder="."):
-    script = f'#!/bin/sh\nexec {shutil.which("cc")} {flags} "$@"\n'
+    """The flags stay hidden when lode asks for them, so only a compilation reveals them."""
+    cc = shutil.which("cc")
+    script = f'#!/bin/sh\n[ "$1" = -E ] && exec {cc} "$@"\nexec {cc} {flags} "$@"\n'
     wrapper = lode.write(f"{folder}/bin/cc", script)
     wrapper.chmod(0o755)
     lode.environment["LODE_CC"] = str(wrapper)
@@ -239,3 +241,43 @@ def test_flags_that_a_wrapper_takes_from_elsewhere_count(lode, compiler, run):
     lode.write("flags", f"-include {wrong}")
     lode.tune("--compile-cache", "cache", run=run, status=3)
     assert searches(lode, run)[-1] == ("wrong_result", False)
+
+
+@pytest.mark.parametrize("run", [RUN, "new.h5"])
+def test_a_new_header_that_hides_a_wrappers_counts(lode, run):
+    set_factor(lode, 3, "b")
+    folders = f"-I{lode.folder}/a/hidden -I{lode.folder}/b/hidden"
+    wrap(lode).write_text(f'#!/bin/sh\nexec cc {folders} -include factor.h "$@"\n')
+    write_problem(lode)
+    lode.tune("--compile-cache", "cache")
+    set_factor(lode, 4, "a")
+    lode.tune("--compile-cache", "cache", run=run, status=3)
+
+
+@pytest.mark.parametrize("run", [RUN, "new.h5"])
+def test_a_source_that_a_wrapper_adds_counts(lode, run):
+    source = lode.folder / "site/factor.c"
+    wrap(lode).write_text(f'#!/bin/sh\nexec cc {source} "$@"\n')
+    write_problem(lode, f"extern const float factor;\n{SOURCE}")
+    for factor, name, status in [(3, RUN, 0), (4, run, 3)]:
+        lode.write(source, f"const float factor = {factor};\n")
+        lode.tune("--compile-cache", "cache", run=name, status=status)
+
+
+@pytest.mark.parametrize("run", [RUN, "new.h5"])
+def test_modules_count_where_a_compiler_does_not_show_its_flags(lode, run):
+    wrap(lode).write_text(
+        '#!/bin/sh\n[ "$1" = -E ] && exit\n[ "$2" = -E ] && exec cc "$@"\n'
+        'exec cc "-Dfactor=${LOADEDMODULES#*/}" "$@"\n'
+    )
+    write_problem(lode)
+    for factor, name, status in [(3, RUN, 0), (4, run, 3)]:
+        lode.environment["LOADEDMODULES"] = f"factor/{factor}"
+        lode.tune("--compile-cache", "cache", run=name, status=status)
+
+
+def test_the_systems_own_libraries_are_recorded(lode):
+    write_problem(lode, affine_source())
+    lode.tune()
+    with h5py.File(lode.folder / RUN) as run:
+        assert any(path.endswith(b"/libc.so.6") for path in run["inputs/path_labels"])
