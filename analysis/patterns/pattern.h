@@ -1,4 +1,4 @@
-/* This folder is `lode patterns`, whose methods docs/reference/analysis.md gives. pattern.c ranks
+/* This folder is `lode patterns`, whose methods docs/reference/analysis.md gives. ranking.c ranks
  * recurring findings, rule.c mines regions that lead to them, and effect.c weighs the parameters.
  */
 #pragma once
