@@ -151,7 +151,8 @@ def test_bad_input_keeps_its_status(lode):
 @pytest.fixture
 def cluster(tmp_path_factory, environment):
     """Open MPI 5's daemons refuse loopback, so jobs run on a node named after this host."""
-    started = Cluster(tmp_path_factory.mktemp("slurm"), environment, first=HOST)
+    as_root = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+    started = Cluster(tmp_path_factory.mktemp("slurm"), environment | as_root, first=HOST)
     try:
         started.await_nodes()
         yield started
