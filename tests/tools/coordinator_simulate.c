@@ -1,8 +1,9 @@
 /* coordinator_simulate PROBLEM RUN.h5 [NAME=NUMBER...]
  *
  * Drives the real campaign, dispatcher and journal with make-believe workers on a virtual clock.
- * Rank 0 is charged the CPU time that it really takes, plus `message_s` for each message. Prints
- * JSON. The problem needs one CUDA variant, and a reference given as data. */
+ * Rank 0 is charged `message_s` for each message, and the CPU time that it really takes unless
+ * `cpu_share` is 0, which makes a run repeatable. Prints JSON.
+ * The problem needs one CUDA variant, and a reference given as data. */
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -24,6 +25,7 @@
     X(compile_s, 0)                                                                                \
     X(delay_s, 0.001) /* of a message, on average */                                               \
     X(message_s, 5e-6)                                                                             \
+    X(cpu_share, 1)                                                                                \
     X(loss, 0) /* the chance for each message */                                                   \
     X(duplication, 0)                                                                              \
     X(deaths, 0)     /* so many workers fall silent within the first ten trials */                 \
@@ -293,8 +295,8 @@ static double take_turn(struct dispatch *dispatch, struct store *store, double n
         world.inbox_first = world.inbox.count = 0;
     int result = store_commit(store, error);
     dispatch_advance(dispatch, now);
-    double spent =
-        cpu_seconds() - started + setting.message_s * (double)(taken + world.outbox.count);
+    double spent = setting.cpu_share * (cpu_seconds() - started) +
+                   setting.message_s * (double)(taken + world.outbox.count);
     world.coordinator_s += spent;
     for (size_t i = 0; i < world.outbox.count; i++)
         transmit(world.outbox.items[i], now + spent * (double)(i + 1) / (double)world.outbox.count);
