@@ -168,10 +168,22 @@ size_t path_folder_length(const char *path)
     return slash ? (size_t)(slash - path) : 0;
 }
 
+const char *path_below(const char *path, const char *folder)
+{
+    size_t length = strlen(folder) - string_ends_with(folder, "/");
+    return strncmp(path, folder, length) == 0 && path[length] == '/' ? path + length : NULL;
+}
+
 const char *path_basename(const char *path)
 {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
+}
+
+bool file_is_folder(const char *path)
+{
+    struct stat facts;
+    return stat(path, &facts) == 0 && S_ISDIR(facts.st_mode);
 }
 
 bool file_is_same(const char *a, const char *b)

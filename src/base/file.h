@@ -16,6 +16,7 @@ int file_replace(const char *path, struct bytes content, struct error *error);
 /* Writes everything, or gives -1 with errno set. */
 int file_write_all(int descriptor, struct bytes content);
 bool file_is_regular(const char *path);
+bool file_is_folder(const char *path);
 /* Whether both exist, and are one file. */
 bool file_is_same(const char *a, const char *b);
 /* A number that changes with the file's size or time of modification; 0 if there is no file. Nodes
@@ -37,3 +38,5 @@ void folder_remove(const char *path); /* with its content; follows no links */
 /* The length of the part of `path` before its last slash; 0 if there is none. */
 size_t path_folder_length(const char *path);
 const char *path_basename(const char *path);
+/* What follows the folder in a path that lies inside it, from the slash on; else NULL. */
+const char *path_below(const char *path, const char *folder);

@@ -6,13 +6,13 @@
 
 #include "base/file.h"
 
-static const char *find_in(struct arena *arena, const char *folders, const char *name)
+const char *installed_in(struct arena *arena, const char *folders, const char *name, int mode)
 {
     for (size_t length; *folders; folders += length + (folders[length] != 0)) {
         length = strcspn(folders, ":");
-        const char *program = arena_printf(arena, "%.*s/%s", (int)length, folders, name);
-        if (file_is_regular(program) && access(program, X_OK) == 0)
-            return program;
+        const char *file = arena_printf(arena, "%.*s/%s", (int)length, folders, name);
+        if (file_is_regular(file) && access(file, mode) == 0)
+            return file;
     }
     return NULL;
 }
@@ -20,17 +20,17 @@ static const char *find_in(struct arena *arena, const char *folders, const char 
 const char *installed_on_path(struct arena *arena, const char *name)
 {
     const char *path = getenv("PATH");
-    return strchr(name, '/') ? name : find_in(arena, path ? path : "", name);
+    return strchr(name, '/') ? name : installed_in(arena, path ? path : "", name, X_OK);
 }
 
 const char *installed_program(struct arena *arena, const char *name, const char *root_variable,
                               const char *usual_root)
 {
     const char *path = getenv("PATH"), *root = getenv(root_variable);
-    return find_in(
+    return installed_in(
         arena,
-        arena_printf(arena, "%s:%s/bin", path ? path : "", root && *root ? root : usual_root),
-        name);
+        arena_printf(arena, "%s:%s/bin", path ? path : "", root && *root ? root : usual_root), name,
+        X_OK);
 }
 
 const char *installed_cuda_program(struct arena *arena, const char *name)

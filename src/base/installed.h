@@ -3,6 +3,9 @@
 
 #include "base/memory.h"
 
+/* Returns the first file of that name, in folders parted by colons, that access() allows in `mode`;
+ * else NULL. */
+const char *installed_in(struct arena *arena, const char *folders, const char *name, int mode);
 /* Returns the file that a command of this name runs; NULL if the PATH has none. */
 const char *installed_on_path(struct arena *arena, const char *name);
 /* Looks on the PATH, then in bin/ of the folder that the environment variable names, or of

@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -24,7 +25,7 @@ enum { BUILD_NICENESS = 10, CANNOT_RUN = 126, READS_AT_ONCE = 64 };
 
 struct vigil {
     pid_t shell;
-    int output, signals;
+    int output, signals, trace;
     bool ended, job_was_signalled;
     struct text printed;
     struct command_result result;
@@ -44,7 +45,7 @@ static void apply_variable(struct arena *arena, const char *variable)
     environ[count] = NULL;
 }
 
-static _Noreturn void become_shell(const struct command_order *order, int output)
+static _Noreturn void become_shell(const struct command_order *order, int output, int trace)
 {
     struct arena arena = {0};
     setpgid(0, 0);
@@ -54,7 +55,7 @@ static _Noreturn void become_shell(const struct command_order *order, int output
     if (order->is_background)
         setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + BUILD_NICENESS);
     if (*order->writable)
-        confine_command(order->writable, order->has_network);
+        confine_command(order->writable, order->has_network, trace);
     for (size_t i = 0; i < order->variable_count; i++)
         apply_variable(&arena, order->variables[i]);
     for (int number = 1; number < NSIG; number++)
@@ -80,11 +81,12 @@ static bool start(struct vigil *vigil, const struct command_order *order)
         signal(watched[i], SIG_DFL);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     int ends[2];
+    vigil->trace = order->is_traced ? memfd_create("trace", MFD_CLOEXEC) : -1;
     vigil->signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
     if (vigil->signals < 0 || pipe2(ends, O_CLOEXEC) != 0 || (vigil->shell = fork()) < 0)
         return false;
     if (vigil->shell == 0)
-        become_shell(order, ends[1]);
+        become_shell(order, ends[1], vigil->trace);
     close(ends[1]);
     vigil->output = ends[0];
     fcntl(vigil->output, F_SETFL, O_NONBLOCK);
@@ -201,17 +203,23 @@ void serve_command(struct channel *channel)
     struct command_order order = {0};
     struct wire in = wire_reader(frame.body, &arena);
     command_order_wire(&in, &order);
-    struct vigil vigil = {.result.end = COMMAND_DISTURBED};
+    struct vigil vigil = {.trace = -1, .result.end = COMMAND_DISTURBED};
     if (!in.failed && start(&vigil, &order))
         keep_vigil(&vigil, channel, order.seconds);
     else
         text_printf(&vigil.printed, "cannot start a process: %s", strerror(errno));
     vigil.result.output = text_bytes(&vigil.printed);
-    struct text body = {0};
+    struct text body = {0}, trace = {0};
+    struct error leaves_it_empty;
+    if (vigil.trace >= 0)
+        file_read(arena_printf(&arena, "/proc/self/fd/%d", vigil.trace), SIZE_MAX / 2, &trace,
+                  &leaves_it_empty);
+    vigil.result.trace = text_bytes(&trace);
     struct wire out = wire_writer(&body);
     command_result_wire(&out, &vigil.result);
     channel_send(channel, COMMAND_FRAME, text_bytes(&body), NULL);
     text_free(&body);
+    text_free(&trace);
     text_free(&vigil.printed);
     arena_free(&arena);
 }

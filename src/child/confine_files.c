@@ -80,11 +80,6 @@ static void grant(const struct ruleset *rules, const char *path, int flags, uint
         close(descriptor);
 }
 
-static bool lies_within(const char *path, const char *folder)
-{
-    return string_starts_with(path, folder) && path[strlen(folder)] == '/';
-}
-
 /* Takes the next path off a list that has one in each line; NULL at its end. */
 static const char *next_path(struct arena *arena, const char **list)
 {
@@ -133,7 +128,7 @@ static void descend_toward(struct ruleset *rules, const char *folder, const char
 {
     size_t length = strlen(folder) + 1;
     for (size_t i = 0; i < count; i++)
-        if (lies_within(paths[i], folder))
+        if (path_below(paths[i], folder))
             grant_reading_around(rules, arena_substring(&rules->arena, paths[i],
                                                         length + strcspn(paths[i] + length, "/")));
 }
@@ -147,12 +142,12 @@ static void grant_reading_around(struct ruleset *rules, const char *path)
     for (size_t i = 0; i < rules->hidden.count; i++) {
         if (strcmp(rules->hidden.items[i], path) == 0)
             return;
-        holds_keys |= lies_within(rules->hidden.items[i], path);
+        holds_keys |= path_below(rules->hidden.items[i], path) != NULL;
     }
     for (size_t i = 0; i < rules->homes.count; i++) {
         is_home |= strcmp(rules->homes.items[i], path) == 0;
-        holds_keys |= lies_within(rules->homes.items[i], path);
-        holds_home |= *path && lies_within(rules->homes.items[i], path) &&
+        holds_keys |= path_below(rules->homes.items[i], path) != NULL;
+        holds_home |= *path && path_below(rules->homes.items[i], path) &&
                       path_folder_length(rules->homes.items[i]) == strlen(path);
     }
     if (!is_home && !holds_keys) {
@@ -210,7 +205,7 @@ static void grant_drivers_needs(const struct ruleset *rules, const char *own_fol
     /* For MPS, ROCm and LLVM's OpenMP, unless that would lay the whole scratch folder open. */
     char shared[PATH_MAX], own[PATH_MAX];
     if (realpath("/dev/shm", shared) &&
-        !(own_folder && realpath(own_folder, own) && lies_within(own, shared)))
+        !(own_folder && realpath(own_folder, own) && path_below(own, shared)))
         grant(rules, shared, 0, RIGHTS_ALL);
 }
 
@@ -254,7 +249,7 @@ static struct landlock_result enforce(struct ruleset *rules, int abi, const char
 static bool any_holds(struct paths paths, const char *path)
 {
     for (size_t i = 0; i < paths.count; i++)
-        if (strcmp(paths.items[i], path) == 0 || lies_within(path, paths.items[i]))
+        if (strcmp(paths.items[i], path) == 0 || path_below(path, paths.items[i]))
             return true;
     return false;
 }
@@ -263,12 +258,12 @@ bool hiding_covers(const struct hiding *hiding, const char *real_path)
 {
     bool is_hidden = any_holds(hiding->hidden, real_path);
     for (size_t i = 0; i < hiding->homes.count; i++)
-        is_hidden |= lies_within(real_path, hiding->homes.items[i]) &&
+        is_hidden |= path_below(real_path, hiding->homes.items[i]) &&
                      real_path[strlen(hiding->homes.items[i]) + 1] == '.';
     return is_hidden && !any_holds(hiding->readable, real_path);
 }
 
-static bool hide_without_landlock(struct ruleset *rules)
+static bool hide_without_landlock(struct ruleset *rules, int trace)
 {
     ARRAY(const char *) readable = {0};
     const char *list = getenv("LODE_READABLE"), *own_folder = getenv("TMPDIR");
@@ -285,12 +280,14 @@ static bool hide_without_landlock(struct ruleset *rules)
     struct hiding hiding = {{rules->homes.items, rules->homes.count},
                             {rules->hidden.items, rules->hidden.count},
                             {readable.items, readable.count}};
-    bool hides = confine_mounts(&hiding) || confine_by_tracer(&hiding);
+    bool hides = confine_mounts(&hiding);
+    if (!hides || trace >= 0)
+        hides |= confine_by_tracer(&hiding, trace);
     free(readable.items);
     return hides;
 }
 
-struct landlock_result confine_files(const char *command_folder, bool needs_stand_in)
+struct landlock_result confine_files(const char *command_folder, bool needs_stand_in, int trace)
 {
     int abi = confine_landlock_abi();
     struct ruleset rules = {0};
@@ -298,7 +295,9 @@ struct landlock_result confine_files(const char *command_folder, bool needs_stan
     struct landlock_result result =
         abi ? enforce(&rules, abi, command_folder) : (struct landlock_result){0};
     if (!result.in_force && needs_stand_in && rules.homes.count)
-        result.hides_keys = hide_without_landlock(&rules);
+        result.hides_keys = hide_without_landlock(&rules, trace);
+    else if (trace >= 0)
+        confine_by_tracer(&(struct hiding){0}, trace);
     free(rules.homes.items);
     free(rules.hidden.items);
     arena_free(&rules.arena);

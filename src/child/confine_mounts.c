@@ -59,17 +59,11 @@ static bool is_within(const char *path, const char *folder)
     return string_starts_with(path, folder) && strchr("/", path[strlen(folder)]);
 }
 
-static bool is_folder(const char *path)
-{
-    struct stat facts;
-    return stat(path, &facts) == 0 && S_ISDIR(facts.st_mode);
-}
-
 static void put_back(struct arena *arena, struct kept kept)
 {
     const char *source = arena_printf(arena, "/proc/self/fd/%d", kept.descriptor);
     struct error stays_hidden;
-    if (is_folder(source))
+    if (file_is_folder(source))
         folder_create(kept.path, &stays_hidden);
     else if (folder_create_for(kept.path, &stays_hidden) == 0)
         mknod(kept.path, S_IFREG | 0600, 0);
@@ -84,7 +78,7 @@ static bool cover(struct arena *arena, const char *path, struct paths readable)
     for (size_t i = 0; i < readable.count; i++)
         if (is_within(path, readable.items[i]))
             return true;
-    if (!is_folder(path))
+    if (!file_is_folder(path))
         return mount("/dev/null", path, NULL, MS_BIND, NULL) == 0;
     ARRAY(struct kept) kept = {0};
     for (size_t i = 0; i < readable.count; i++) {

@@ -11,7 +11,7 @@ enum { LARGEST_RULES = 1 << 24 };
 static bool lies_in(const char *path, const char *variable)
 {
     const char *folder = getenv(variable);
-    return folder && string_starts_with(path, folder) && path[strlen(folder)] == '/';
+    return folder && path_below(path, folder);
 }
 
 void compile_inputs_add(struct arena *arena, const char *path, struct compile_reply *reply)

@@ -44,7 +44,7 @@ def test_a_killed_job_leaves_the_checkout_alone_and_resumes(lode):
     earlier = lode.searched()
     assert contents(project) == before
 
-    gate.mkdir()  # A new file that a command names would make the results stale.
+    gate.touch()
     job = lode.tune(problem=PROBLEM, prefix=mpirun(3))
     assert "including uncommitted changes to bench.c, src/new.h" in job.stderr
     trials = lode.searched()
@@ -109,28 +109,6 @@ def test_each_failure_has_its_status_and_none_wins(lode):
     scripted(lode, test="true", benchmark="echo score 2")
     lode.tune(problem=PROBLEM, run="later.h5")
     assert "2.5 GB/s to 2 GB/s, -20.0%" in lode("compare", RUN, "later.h5", status=1).stdout
-
-
-@pytest.mark.parametrize("spelling", ["{}/data", '"$SITE/data"', "${{SITE}}/data", '"{}/my data"'])
-def test_a_file_outside_the_checkout_that_a_command_names_counts(lode, spelling):
-    site = lode.environment["SITE"] = str(lode.folder / "site")
-    scripted(lode, parameters={"P": [0]}, benchmark=f"cat {spelling.format(site)}", metric=SCORE)
-    for score, trials in [(1, 1), (1, 1), (2, 2)]:
-        for name in "data", "my data":
-            lode.write(f"site/{name}", f"score {score}")
-        lode.tune(problem=PROBLEM)
-        assert lode.best()["value"] == score
-        assert sum(trial["phase"] == "search" for trial in lode.trials()) == trials
-
-
-@pytest.mark.parametrize("variable", ["CFLAGS", "LOADEDMODULES"])
-def test_the_variables_that_choose_a_toolchain_count(lode, variable):
-    lode.write("project/bench", f"echo score ${variable}")
-    scripted(lode, parameters={"P": [0]}, benchmark="sh bench", metric=SCORE)
-    for score in 1, 2:
-        lode.environment[variable] = str(score)
-        lode.tune(problem=PROBLEM)
-        assert lode.best()["value"] == score
 
 
 def test_builds_are_shared_and_only_content_makes_results_stale(lode):

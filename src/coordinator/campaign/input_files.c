@@ -1,8 +1,11 @@
 #include "coordinator/campaign/input_files.h"
 
 #include <string.h>
+#include <unistd.h>
 
+#include "base/environment.h"
 #include "base/file.h"
+#include "base/installed.h"
 #include "core/problem/compiler_program.h"
 
 /* No content has this digest. */
@@ -13,8 +16,37 @@ static struct digest digest_of_unknown(uint64_t version)
     return hasher_end(&hasher);
 }
 
+static bool is_variable(const char *path)
+{
+    return *path == '$' && !strchr(path, '/');
+}
+
+/* Gives the file for which an input's path stands in this job; see struct reported_input. */
+static const char *resolve(struct arena *arena, const char *path)
+{
+    if (*path != '$' || is_variable(path))
+        return path;
+    const char *rest = path + strcspn(path, ":/");
+    const char *value =
+        environment_text(arena_substring(arena, path + 1, (size_t)(rest - path - 1)));
+    if (*rest == '/')
+        return value ? arena_printf(arena, "%s%s", value, rest) : path;
+    const char *found = installed_in(arena, value ? value : "", path_basename(rest), F_OK);
+    return found ? found : rest + 1;
+}
+
+static struct input_file read_variable(const char *name)
+{
+    const char *value = environment_text(name);
+    struct hasher hasher = hasher_begin("variable/1");
+    hasher_string(&hasher, name, value ? value : "");
+    return (struct input_file){1, hasher_end(&hasher)};
+}
+
 static struct input_file read_file(const char *path)
 {
+    if (is_variable(path))
+        return read_variable(path + 1);
     struct input_file file = {.version = file_is_regular(path) ? file_version(path) : 0};
     file.digest = snapshot_identify_file(path);
     return file;
@@ -45,10 +77,11 @@ struct input_row input_files_describe(struct input_files *files, const struct pr
                                       enum backend backend, const struct reported_input *input,
                                       double started)
 {
-    const struct input_file *file = look_at(files, input->path);
+    const char *path = resolve(&files->arena, input->path);
+    const struct input_file *file = look_at(files, path);
     /* If the versions differ, the worker has a copy of its own, or the file has been edited in this
      * job. After an edit we cannot tell what the compiler read, so no content will match. */
-    bool is_unknown = file->version != input->version && file_age(input->path).written >= started;
+    bool is_unknown = file->version != input->version && file_age(path).written >= started;
     return (struct input_row){.language = input->language,
                               .path = input->path,
                               .digest =
@@ -80,7 +113,7 @@ const char *input_files_find_change(struct input_files *files, const struct prob
                : *compiler                                                   ? compiler
                                                                              : input->path;
     /* If a project has been copied, the compiler may read either copy, so both must agree. */
-    const char *places[] = {input->path,
+    const char *places[] = {resolve(&files->arena, input->path),
                             move_along(&files->arena, input->path, input->problem_file,
                                        problem->snapshot.files[0].path),
                             move_along(&files->arena, input->path, input->compiler_file, compiler)};
@@ -91,7 +124,7 @@ const char *input_files_find_change(struct input_files *files, const struct prob
             return places[i];
         is_found |= file && file->version;
     }
-    return is_found || digest_equal(input->digest, (struct digest){0}) ? NULL : input->path;
+    return is_found || digest_equal(input->digest, (struct digest){0}) ? NULL : *places;
 }
 
 void input_files_free(struct input_files *files)

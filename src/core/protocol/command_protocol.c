@@ -7,6 +7,7 @@ void command_order_wire(struct wire *wire, struct command_order *order)
     wire_string(wire, &order->writable);
     wire_bool(wire, &order->has_network);
     wire_bool(wire, &order->is_background);
+    wire_bool(wire, &order->is_traced);
     WIRE(wire, order->seconds);
     wire_strings(wire, &order->variables, &order->variable_count);
 }
@@ -18,4 +19,5 @@ void command_result_wire(struct wire *wire, struct command_result *result)
     WIRE(wire, result->suspended_s);
     wire_bool(wire, &result->is_cut);
     wire_bytes(wire, &result->output);
+    wire_bytes(wire, &result->trace);
 }

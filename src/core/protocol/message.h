@@ -75,6 +75,8 @@ struct sentinel_reading {
 struct reported_input {
     struct digest compilation; /* as variant_compilation gives it */
     enum language language;    /* of the variant or the reference that needed the file */
+    /* For a repository it may also be "$NAME", a variable's value; "$NAME/file", in the variable's
+     * folder; or "$NAME:/path", a file of the same name on that search path, or else that one. */
     const char *path;
     uint64_t version; /* its file_version on the worker */
 };

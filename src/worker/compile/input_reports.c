@@ -32,16 +32,21 @@ void input_reports_keep_reference(struct input_reports *reports,
     }
 }
 
+void input_reports_add_one(struct input_reports *reports, struct reported_input input)
+{
+    input.path = take_if_new(reports, input.compilation, input.path);
+    if (input.path)
+        ARRAY_PUSH(reports->due, input);
+}
+
 static void add_file(struct input_reports *reports, struct digest compilation,
                      enum language language, struct compile_input file)
 {
     /* A file that was gone when its compiler ended was a temporary one. Triton also lists lode's
      * own modules, but results outlive a release of lode. */
-    bool counts = file.version && !strstr(file.path, "/lode_child/");
-    const char *path = counts ? take_if_new(reports, compilation, file.path) : NULL;
-    if (path)
-        ARRAY_PUSH(reports->due,
-                   (struct reported_input){compilation, language, path, file.version});
+    if (file.version && !strstr(file.path, "/lode_child/"))
+        input_reports_add_one(
+            reports, (struct reported_input){compilation, language, file.path, file.version});
 }
 
 void input_reports_add(struct input_reports *reports, const struct compiled_config *candidate,

@@ -24,4 +24,5 @@ void input_reports_keep_reference(struct input_reports *reports,
 /* Makes the candidate's files due, and those of the reference that judges it. */
 void input_reports_add(struct input_reports *reports, const struct compiled_config *candidate,
                        const struct variant *reference);
+void input_reports_add_one(struct input_reports *reports, struct reported_input input);
 void input_reports_free(struct input_reports *reports);

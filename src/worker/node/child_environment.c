@@ -130,12 +130,19 @@ static void open_allowance(void)
         home_allow_toolchains(home, "PATH", self);
 }
 
+const char *script_next_variable(struct arena *arena, const char **script)
+{
+    const char *at = *script ? strchr(*script, '$') : NULL;
+    if (!at)
+        return NULL;
+    *script = at + 1 + (at[1] == '{');
+    return arena_substring(arena, *script, c_name_length(*script));
+}
+
 static void allow_command(const char *command)
 {
-    for (const char *at = command; at && (at = strchr(at, '$'));) {
-        at += 1 + (at[1] == '{');
-        text_printf(&allowance.mentioned, " %.*s", (int)c_name_length(at), at);
-    }
+    for (const char *name; (name = script_next_variable(&allowance.home.arena, &command));)
+        text_printf(&allowance.mentioned, " %s", name);
 }
 
 /* A path in an option, or that of a header, is one that the problem names. */

@@ -97,6 +97,7 @@ static void start_build(struct checkouts *pool, struct checkout *checkout)
     struct command_order order = checkout_order(&checkout->arena, checkout, repository->build,
                                                 pool->settings->compile_timeout_s);
     order.is_background = true;
+    order_trace(&checkout->arena, &order);
     order_set_parameters(&checkout->arena, &order, repository, checkout->config, true);
     shell_command_start(&checkout->command, &pool->children, order);
 }
@@ -131,6 +132,8 @@ static void end_step(struct checkouts *pool, struct checkout *checkout)
     }
     shell_command_log(command, checkout->variant->repository->build, pool->settings->echo,
                       &checkout->log);
+    text_resize(&checkout->trace, 0);
+    text_append(&checkout->trace, text_string(&command->trace), command->trace.size);
     checkout->state = CHECKOUT_READY;
     if (!succeeded)
         fail(checkout, shell_command_failure(&checkout->arena, command, "the build",
@@ -220,6 +223,7 @@ static void discard(struct checkouts *pool, size_t index)
     if (checkout->folder)
         folder_remove(checkout->folder);
     text_free(&checkout->log);
+    text_free(&checkout->trace);
     arena_free(&checkout->arena);
     free(checkout);
 }

@@ -24,8 +24,9 @@ struct checkout {
     size_t users;
     struct shell_command command;
     struct outcome failure;
-    struct text log; /* of its build */
-    double build_s;  /* which the first trial to use it takes */
+    struct text log;   /* of its build */
+    struct text trace; /* likewise */
+    double build_s;    /* which the first trial to use it takes */
     struct arena arena;
 };
 

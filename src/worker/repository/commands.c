@@ -70,7 +70,8 @@ static void accept_result(struct shell_command *command, struct bytes body)
     struct wire in = wire_reader(body, &arena);
     command_result_wire(&in, &result);
     text_add_plain(&command->output, result.output);
-    result.output = (struct bytes){0};
+    text_append(&command->trace, result.trace.data, result.trace.size);
+    result.output = result.trace = (struct bytes){0};
     if (!in.failed)
         command->result = result;
     arena_free(&arena);
@@ -106,6 +107,7 @@ void shell_command_free(struct shell_command *command)
 {
     abort_child(&command->child);
     text_free(&command->output);
+    text_free(&command->trace);
     *command = (struct shell_command){0};
 }
 

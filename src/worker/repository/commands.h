@@ -10,8 +10,9 @@ struct shell_command {
     struct child child;
     double started;
     /* Once it has ended: */
-    struct command_result result; /* without its output */
+    struct command_result result; /* without its output and trace */
     struct text output;           /* made plain */
+    struct text trace;
     double seconds;
 };
 

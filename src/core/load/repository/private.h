@@ -6,9 +6,6 @@
 
 /* Asks git about the folder, and changes nothing there. The loader's arena owns the result. */
 int repository_capture(struct loader *loader, const char *folder, struct repository_tree *tree);
-/* Returns a digest of the toolchain's variables, and of the files outside the tree that the
- * commands name; empty if there are none. */
-const char *repository_surroundings(struct loader *loader);
 /* Takes the tree into the snapshot, or from it. `node` names the folder. */
 int repository_read_tree(struct loader *loader, const struct json *node,
                          struct repository_tree *tree);

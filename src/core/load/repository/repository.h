@@ -29,7 +29,6 @@ struct repository_tree {
     struct bytes uncommitted; /* a patch to the commit; may be empty */
     const char *untracked; /* the files of that patch that git does not track, one in each line */
     const char *variables; /* see loader_named_variables */
-    const char *surroundings; /* see repository_surroundings */
 };
 
 /* In `uncommitted`, this line comes before the changes to files that may hold secrets. Workers get

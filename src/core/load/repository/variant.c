@@ -31,8 +31,6 @@ static void keep_tree(struct loader *loader, const struct repository_tree *tree)
         json_put_string(&json, "untracked", tree->untracked);
     if (*tree->variables)
         json_put_string(&json, "variables", tree->variables);
-    if (*tree->surroundings)
-        json_put_string(&json, "surroundings", tree->surroundings);
     json_end_object(&json);
     struct snapshot *snapshot = &loader->problem->snapshot;
     snapshot->files[snapshot->count++] =
@@ -68,7 +66,6 @@ int repository_read_tree(struct loader *loader, const struct json *node,
         if (repository_capture(loader, loader_resolve(loader, name).origin, tree) < 0)
             return loader_context(loader, node);
         tree->variables = loader_named_variables(loader);
-        tree->surroundings = repository_surroundings(loader);
         keep_tree(loader, tree);
         return 0;
     }
@@ -82,13 +79,11 @@ int repository_read_tree(struct loader *loader, const struct json *node,
                  recall(loader, root, "folder", &tree->folder) &&
                  recall(loader, root, "commit", &tree->commit) &&
                  recall(loader, root, "content", &tree->content);
-    tree->untracked = tree->variables = tree->surroundings = "";
+    tree->untracked = tree->variables = "";
     if (whole && json_member(root, "untracked"))
         whole = recall(loader, root, "untracked", &tree->untracked);
     if (whole && json_member(root, "variables"))
         whole = recall(loader, root, "variables", &tree->variables);
-    if (whole && json_member(root, "surroundings"))
-        whole = recall(loader, root, "surroundings", &tree->surroundings);
     return whole ? 0 : -1;
 }
 
@@ -160,8 +155,6 @@ static struct digest identify_protocol(const struct repository *repository)
     hasher_string(&hasher, "content", repository->tree.content);
     if (*repository->tree.variables)
         hasher_string(&hasher, "variables", repository->tree.variables);
-    if (*repository->tree.surroundings)
-        hasher_string(&hasher, "surroundings", repository->tree.surroundings);
     hasher_string(&hasher, "folder", repository->tree.folder);
     hasher_string(&hasher, "build", repository->build ? repository->build : "");
     hasher_string(&hasher, "test", repository->test ? repository->test : "");

@@ -1,0 +1,135 @@
+"""A repository's results hold only while what its commands take from outside is as it was."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+from repositories import PROBLEM, git, scripted
+from support import needs_guard
+from test_confinement import WITHOUT_LANDLOCK
+
+PRINTER = '#include <stdio.h>\n%s\nint main(void) { printf("score %%d\\n", SCORE); }\n'
+
+
+def project(lode, **keys):
+    scripted(lode, parameters={"P": [0]}, **keys)
+
+
+def searches(lode):
+    return sum(trial["phase"] == "search" for trial in lode.trials())
+
+
+def follows(lode, set_score, cause, **options):
+    """The winner has each score that is set, and is measured again only for a new one."""
+    notes = ""
+    for score, trials in [(1, 1), (1, 1), (2, 2), (1, 2)]:
+        set_score(score)
+        notes += lode.tune(problem=PROBLEM, **options).stderr
+        assert (lode.best()["value"], searches(lode)) == (score, trials)
+    assert f"{cause} has changed" in notes
+
+
+def program(lode, name, score):
+    path = lode.write(name, f"#!/bin/sh\necho score {score}\n")
+    path.chmod(0o755)
+    return path
+
+
+def test_data_that_the_benchmark_opens_unasked(lode):
+    data = lode.folder / "site" / "my data"
+    lode.write("project/bench", f"cat '{data}'")
+    project(lode, benchmark="sh bench")
+    follows(lode, lambda score: lode.write("site/my data", f"score {score}"), data)
+
+
+def test_data_behind_a_link(lode):
+    link = lode.folder / "current"
+
+    def point(score):
+        link.unlink(missing_ok=True)
+        link.symlink_to(lode.write(f"data{score}", f"score {score}"))
+
+    project(lode, benchmark=f"cat {link}")
+    follows(lode, point, link)
+
+
+def test_a_header_that_the_build_finds(lode):
+    lode.write("project/main.c", PRINTER % "#include <site.h>")
+    lode.write("project/Makefile", f"main: main.c\n\tcc -I{lode.folder}/site -o $@ $<\n")
+    project(lode, build="make", benchmark="./main")
+    header = lode.folder / "site" / "site.h"
+    follows(lode, lambda score: lode.write("site/site.h", f"#define SCORE {score}\n"), header)
+
+
+def test_a_module_that_python_has_compiled(lode):
+    def edit(score):
+        source = lode.write("site/unit.py", f"score = {score}{' ' * score}\n")
+        if score == 1:
+            subprocess.run([sys.executable, "-m", "py_compile", source], check=True)
+
+    lode.environment["PYTHONPATH"] = str(lode.folder / "site")
+    project(lode, benchmark=f"{sys.executable} -c 'import unit; print(\"score\", unit.score)'")
+    follows(lode, edit, lode.folder / "site" / "unit.py")
+
+
+def test_a_program_that_comes_first_on_the_path(lode):
+    path = f"{program(lode, 'old/tool', 1).parent}:{lode.environment['PATH']}"
+    new = program(lode, "new/tool", 2)
+
+    def choose(score):
+        lode.environment["PATH"] = f"{new.parent}:{path}" if score == 2 else path
+
+    project(lode, benchmark="tool")
+    follows(lode, choose, new)
+
+
+@pytest.mark.parametrize("variable", ["CFLAGS", "LOADEDMODULES", "SIZE"])
+def test_a_variable(lode, variable):
+    lode.write("project/bench", f"echo score ${variable}")
+    project(lode, benchmark="sh bench $SIZE")
+    follows(lode, lambda score: lode.environment.update({variable: str(score)}), f"${variable}")
+
+
+def test_data_that_each_job_stages_elsewhere(lode):
+    def stage(score):
+        shutil.rmtree(lode.environment.get("STAGE", lode.folder / "none"), ignore_errors=True)
+        lode.environment["STAGE"] = str(lode.write(f"{next(jobs)}/data", f"score {score}").parent)
+
+    jobs = iter("abcd")
+    project(lode, benchmark='cat "${STAGE}/data"')
+    follows(lode, stage, lode.folder / "c" / "data")
+
+
+def test_mending_what_failed_the_test(lode):
+    answer = lode.write("answer", "wrong")
+    lode.write("project/check", f"grep -q right {answer}")
+    project(lode, test="sh check", benchmark="echo score 1")
+    lode.tune(problem=PROBLEM, status=3)
+    answer.write_text("right")
+    lode.tune(problem=PROBLEM)
+    assert lode.best()["value"] == 1
+
+
+def test_without_ptrace_the_files_that_a_command_names_count(lode):
+    needs_guard("seccomp")
+    prefix = [lode.folder / "old"]
+    source = lode.write("old.c", WITHOUT_LANDLOCK)
+    subprocess.run(["cc", "-DALSO=SYS_ptrace", source, "-o", *prefix], check=True)
+    data = lode.folder / "data"
+    project(lode, benchmark=f"cat {data}")
+    follows(lode, lambda score: data.write_text(f"score {score}"), data, prefix=prefix)
+
+
+def test_another_job_node_or_commit_changes_nothing(lode):
+    lode.write("project/main.c", PRINTER % "#define SCORE 1")
+    build = "git log -1 && id && cc -fsanitize=address -o main main.c && ./main"
+    project(lode, build=build, benchmark='./main > "$TMPDIR/out"; cat "$TMPDIR/out"')
+    lode.tune(problem=PROBLEM)
+    git(lode.folder / "project", "commit", "--allow-empty", "--no-gpg-sign", "-m", "Later")
+    git(lode.folder / "project", "gc", "--prune=now")
+    lode.environment["TMPDIR"] = str(lode.write("elsewhere/file", "").parent)
+    lode.environment["PATH"] = f"{lode.folder}:/bin:{lode.environment['PATH']}"
+    lode.environment["LD_LIBRARY_PATH"] = "/usr/lib/x86_64-linux-gnu"
+    assert "stale" not in lode.tune(problem=PROBLEM).stderr
+    assert searches(lode) == 1
