@@ -88,6 +88,31 @@ static void start_clone(struct checkouts *pool, struct checkout *checkout)
     checkout->state = CHECKOUT_CLONING;
 }
 
+/* Returns whether all of the build's values had been traced. If `adds`, they have from now on. */
+static bool look_up_values(struct checkouts *pool, const struct checkout *checkout, bool adds)
+{
+    bool has_all = true;
+    /* The last turn stands for the variant itself, which may have no parameters. */
+    for (size_t i = 0; i <= checkout->config.count; i++) {
+        struct config one = {.count = i < checkout->config.count,
+                             .settings = checkout->config.settings + i};
+        struct {
+            struct digest build;
+            const struct device_info *device;
+        } key = {repository_build_identity(checkout->variant, one), checkout->device};
+        has_all &= map_find(&pool->traced_values, &key, sizeof key) != NULL;
+        if (adds)
+            map_entry(&pool->traced_values, &key, sizeof key, NULL);
+    }
+    return has_all;
+}
+
+void checkouts_note_trace(struct checkouts *pool, const struct checkout *checkout)
+{
+    if (checkout->state == CHECKOUT_READY)
+        look_up_values(pool, checkout, true);
+}
+
 static void start_build(struct checkouts *pool, struct checkout *checkout)
 {
     const struct repository *repository = checkout->variant->repository;
@@ -97,7 +122,8 @@ static void start_build(struct checkouts *pool, struct checkout *checkout)
     struct command_order order = checkout_order(&checkout->arena, checkout, repository->build,
                                                 pool->settings->compile_timeout_s);
     order.is_background = true;
-    order_trace(&checkout->arena, &order);
+    if (!look_up_values(pool, checkout, false))
+        order_trace(&checkout->arena, &order);
     order_set_parameters(&checkout->arena, &order, repository, checkout->config, true);
     shell_command_start(&checkout->command, &pool->children, order);
 }
@@ -249,4 +275,5 @@ void checkouts_free(struct checkouts *pool)
     while (pool->all.count)
         discard(pool, pool->all.count - 1);
     free(pool->all.items);
+    map_free(&pool->traced_values);
 }

@@ -204,7 +204,6 @@ static void gather(struct gathering *self, const struct text *of_build,
 {
     const struct repository *repository = self->variant->repository;
     const char *scripts[] = {repository->build, repository->test, repository->benchmark};
-    self->is_traced = of_build->size || of_survey->size; /* Each has at least the shell. */
     for (size_t i = 0; i < COUNT_OF(toolchain_variables); i++)
         add(self, arena_printf(&self->arena, "$%s", toolchain_variables[i]), 0);
     for (size_t i = 0; i < COUNT_OF(scripts); i++) {
@@ -225,11 +224,15 @@ void repository_inputs_add(struct repository_inputs *inputs, const struct reposi
             continue;
         const struct problem *problem =
             work->pool->settings->problems[work->task.candidates[i].problem];
+        const struct text *of_survey = &survey_of(inputs, work)->trace;
+        inputs->can_trace |= checkout->trace.size || of_survey->size; /* Each has the shell. */
         struct gathering gathering = {
+            .is_traced = inputs->can_trace && problem->repository->confined,
             .reports = &inputs->reports,
             .variant = checkout->variant,
             .compilation = variant_compilation(problem, checkout->variant, checkout->device)};
-        gather(&gathering, &checkout->trace, &survey_of(inputs, work)->trace);
+        gather(&gathering, &checkout->trace, of_survey);
+        checkouts_note_trace(work->pool, checkout);
         free(gathering.folder_variables.items);
         arena_free(&gathering.arena);
     }

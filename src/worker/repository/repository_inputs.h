@@ -13,6 +13,7 @@ struct repository_inputs {
     struct input_reports reports;
     struct survey *surveys; /* one for each problem */
     size_t survey_count;
+    bool can_trace; /* on this node, as a trace has shown */
     struct shell_command command;
 };
 

@@ -62,6 +62,18 @@ def test_a_header_that_the_build_finds(lode):
     follows(lode, lambda score: lode.write("site/site.h", f"#define SCORE {score}\n"), header)
 
 
+def test_a_header_that_only_one_value_needs(lode):
+    lode.write("project/make", f"cp {lode.folder}/site/$P out")
+    parameters = {"P": list("abcde"), "Q": [0, 1]}
+    scripted(lode, parameters=parameters, build="sh make", benchmark="cat out")
+    for name in "abce":
+        lode.write(f"site/{name}", "score 2")
+    for score in 1, 3:
+        lode.write("site/d", f"score {score}")
+        lode.tune("--compilers", "1", problem=PROBLEM)
+        assert lode.best()["value"] == max(score, 2)
+
+
 def test_a_module_that_python_has_compiled(lode):
     def edit(score):
         source = lode.write("site/unit.py", f"score = {score}{' ' * score}\n")
