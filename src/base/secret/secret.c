@@ -91,10 +91,22 @@ static size_t count_of(struct bytes value, int (*is_kind)(int))
     return count;
 }
 
-/* Returns the value in `= "VALUE"`, `: VALUE` or ` "VALUE"`, unless it reads as code or a figure.
- */
-static struct bytes assigned_value(const char *after_name, bool is_password)
+/* A name such as hf_llama2_attention has no long run of random characters, and a constant in
+ * hexadecimal is code. */
+static bool looks_generated(struct bytes key)
 {
+    size_t run = 0;
+    for (size_t i = 0; i < key.size && run < SHORTEST_KEY; i++)
+        run = isalnum((unsigned char)key.data[i]) ? run + 1 : 0;
+    return run == SHORTEST_KEY && count_of(key, isdigit) && !string_starts_with(key.data, "0x");
+}
+
+/* Returns the value in `= "VALUE"`, `: VALUE` or ` "VALUE"`, unless it reads as code or a figure.
+ * `name = VALUE` is a setting in an INI file, but also code, so there it must be less like a name.
+ */
+static struct bytes assigned_value(const char *name, const char *after_name)
+{
+    bool is_password = strcasestr(name, "passw") != NULL;
     const char *at = after_name + strspn(after_name, "\"'");
     at += strspn(at, " \t");
     bool has_operator = *at == '=' || *at == ':', is_spaced = *at == '=' && at[1] == ' ';
@@ -103,7 +115,12 @@ static struct bytes assigned_value(const char *after_name, bool is_password)
     bool is_quoted = *at == '"' || *at == '\'';
     struct bytes value = {at + is_quoted, strspn(at + is_quoted, ALPHANUMERIC "_+/=.~:@!#%^*-")};
     char next = value.data[value.size];
-    bool is_whole = is_quoted ? next == *at : has_operator && !is_spaced && strchr(" \r\n", next);
+    bool is_setting = strchr("\r\n", next) && count_of(value, isdigit) &&
+                      !memchr(value.data, '.', value.size) &&
+                      (!strcasestr(name, "token") || looks_generated(value));
+    bool is_whole = is_quoted   ? next == *at
+                    : is_spaced ? is_setting
+                                : has_operator && strchr(" \r\n", next);
     bool is_figure = value.data[strspn(value.data, "0123456789")] == '.';
     bool is_random = count_of(value, isalpha) >= 3 && (is_password || count_of(value, isdigit));
     return is_whole && value.size >= SHORTEST_VALUE && is_random && !is_figure ? value
@@ -118,35 +135,59 @@ static struct bytes private_key_at(const char *at)
     return (struct bytes){at, end ? (size_t)(end - at) : strcspn(at, "`")};
 }
 
-/* A name such as hf_llama2_attention has no long run of random characters, and a constant in
- * hexadecimal is code. */
-static bool looks_generated(struct bytes key)
+static struct bytes password_of(const char *login, const char *end)
 {
-    size_t run = 0;
-    for (size_t i = 0; i < key.size && run < SHORTEST_KEY; i++)
-        run = isalnum((unsigned char)key.data[i]) ? run + 1 : 0;
-    return run == SHORTEST_KEY && count_of(key, isdigit) && !string_starts_with(key.data, "0x");
+    const char *colon = end ? memchr(login, ':', (size_t)(end - login)) : NULL;
+    return colon && !string_starts_with(colon + 1, SECRET_MARK)
+               ? (struct bytes){colon + 1, (size_t)(end - colon - 1)}
+               : (struct bytes){0};
+}
+
+/* A conda channel has its token in the path, after /t/. A forum has a title there. */
+static struct bytes url_secret(const char *host)
+{
+    size_t length = strcspn(host, "/ \n\"'");
+    struct bytes password = password_of(host, memrchr(host, '@', length));
+    if (password.size || !string_starts_with(host + length, "/t/"))
+        return password;
+    struct bytes token = {host + length + 3, strspn(host + length + 3, ALPHANUMERIC "_-")};
+    return token.size >= SHORTEST_KEY && 3 * count_of(token, isdigit) >= token.size
+               ? token
+               : (struct bytes){0};
+}
+
+static struct bytes curl_password(const char *options)
+{
+    enum { LONGEST_COMMAND = 512 };
+    for (const char *at = options; *at == ' ' && at < options + LONGEST_COMMAND;
+         at += 1 + strcspn(at + 1, " \n")) {
+        if (!string_starts_with(at, " -u ") && !string_starts_with(at, " --user "))
+            continue;
+        const char *login = strchr(at + 1, ' ');
+        login += strspn(login, " \"'");
+        return password_of(login, login + strcspn(login, " \n\"'$"));
+    }
+    return (struct bytes){0};
 }
 
 /* Returns the secret that the word at `at` begins or introduces; its size is 0 if there is none. */
 static struct bytes secret_at(const char *at, size_t length)
 {
     const char *after = at + length;
-    if (string_starts_with(after, "://")) {
-        const char *login = after + 3, *end = memrchr(login, '@', strcspn(login, "/ \n\"'"));
-        const char *colon = end ? memchr(login, ':', (size_t)(end - login)) : NULL;
-        if (colon && !string_starts_with(colon + 1, SECRET_MARK))
-            return (struct bytes){colon + 1, (size_t)(end - colon - 1)};
-    }
     char word[64] = "";
     memcpy(word, at, length < sizeof word ? length : sizeof word - 1);
+    struct bytes of_request = string_starts_with(after, "://") ? url_secret(after + 3)
+                              : strcmp(word, "curl") == 0      ? curl_password(after)
+                                                               : (struct bytes){0};
+    if (of_request.size)
+        return of_request;
     bool is_bearer = strcmp(word, "Bearer") == 0 && *after == ' ';
     const char *start = is_bearer ? after + 1 : at;
     struct bytes key = {start, strspn(start, ALPHANUMERIC "_.-")};
     if (looks_generated(key) && (is_bearer || string_matches_any(word, key_prefixes, false)))
         return key;
     if (*after && strchr("\"' \t=:", *after)) {
-        struct bytes value = assigned_value(after, strcasestr(word, "passw") != NULL);
+        struct bytes value = assigned_value(word, after);
         if (value.size && (string_matches_any(word, assigned_names, true) ||
                            (secret_is_name(word) && looks_generated(value))))
             return value;
