@@ -103,20 +103,23 @@ static bool find_file(pid_t thread, int folder, const char *path, char real[stat
 }
 
 /* The path is kept as it was written where that can be, since a link in it may come to lead
- * elsewhere. */
+ * elsewhere. `real` is empty if there is no such file. */
 static void list_file(struct tracer *tracer, const char *path, const char *real, bool is_program)
 {
     static const char not_files[] = "/proc/* /sys/* /dev/*";
     if (*path != '/' || path_below(path, tracer->scratch) || path_below(path, tracer->real_scratch))
         path = real;
-    if (path_below(real, tracer->real_scratch) || string_matches_any(path, not_files, false) ||
-        string_matches_any(real, not_files, false) || tracer->listed.count == MOST_TRACED_FILES)
+    if (!*path || path_below(real, tracer->real_scratch) ||
+        string_matches_any(path, not_files, false) || string_matches_any(real, not_files, false) ||
+        tracer->listed.count == MOST_TRACED_FILES)
         return;
     bool added;
     map_entry(&tracer->listed, path, strlen(path), &added);
-    if (!added || !file_is_regular(path))
+    if (!added)
         return;
     struct opened_file file = {file_version(path), is_program};
+    if (file.version && !file_is_regular(path))
+        return;
     struct iovec parts[] = {{&file, sizeof file}, {(char *)path, strlen(path) + 1}};
     if (writev(tracer->trace, parts, COUNT_OF(parts)) < 0)
         tracer->trace = -1;
@@ -143,13 +146,13 @@ static void judge_call(struct tracer *tracer, pid_t thread)
     ask(PTRACE_GETEVENTMSG, thread, 0, (unsigned long)&form);
     ask_for_registers(PTRACE_GETREGSET, thread, NT_PRSTATUS, (struct iovec){&held, sizeof held});
     bool has_folder = form == OPENS_IN_FOLDER || form == OPENS_BY_STRUCT;
-    if (!read_path(thread, has_folder ? held.SECOND_ARGUMENT : held.FIRST_ARGUMENT, path) ||
-        !find_file(thread, has_folder ? (int)held.FIRST_ARGUMENT : AT_FDCWD, path, real))
+    if (!read_path(thread, has_folder ? held.SECOND_ARGUMENT : held.FIRST_ARGUMENT, path))
         return;
+    bool is_found = find_file(thread, has_folder ? (int)held.FIRST_ARGUMENT : AT_FDCWD, path, real);
     unsigned long flags = form == OPENS_PATH        ? held.SECOND_ARGUMENT
                           : form == OPENS_IN_FOLDER ? held.THIRD_ARGUMENT
                                                     : O_RDONLY;
-    if (form != RUNS_PATH && hiding_covers(tracer->hiding, real))
+    if (is_found && form != RUNS_PATH && hiding_covers(tracer->hiding, real))
         refuse_call(thread, &held);
     else if (tracer->trace >= 0 && (flags & O_ACCMODE) == O_RDONLY)
         list_file(tracer, path, real, form == RUNS_PATH);

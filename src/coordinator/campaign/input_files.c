@@ -113,10 +113,13 @@ const char *input_files_find_change(struct input_files *files, const struct prob
                : *compiler                                                   ? compiler
                                                                              : input->path;
     /* If a project has been copied, the compiler may read either copy, so both must agree. */
-    const char *places[] = {resolve(&files->arena, input->path),
-                            move_along(&files->arena, input->path, input->problem_file,
-                                       problem->snapshot.files[0].path),
-                            move_along(&files->arena, input->path, input->compiler_file, compiler)};
+    bool was_missing = digest_equal(input->digest, (struct digest){0});
+    const char *places[] = {
+        resolve(&files->arena, input->path),
+        move_along(&files->arena, input->path, input->problem_file,
+                   problem->snapshot.files[0].path),
+        was_missing ? NULL
+                    : move_along(&files->arena, input->path, input->compiler_file, compiler)};
     bool is_found = false;
     for (size_t i = 0; i < COUNT_OF(places); i++) {
         const struct input_file *file = places[i] ? look_at(files, places[i]) : NULL;
@@ -124,7 +127,7 @@ const char *input_files_find_change(struct input_files *files, const struct prob
             return places[i];
         is_found |= file && file->version;
     }
-    return is_found || digest_equal(input->digest, (struct digest){0}) ? NULL : *places;
+    return is_found || was_missing ? NULL : *places;
 }
 
 void input_files_free(struct input_files *files)

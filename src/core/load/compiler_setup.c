@@ -77,6 +77,35 @@ static const char *digest_additions(struct arena *arena, const char *printed, co
     return digest;
 }
 
+/* With -###, GCC and Clang print the commands that they would run, and the last is the linker's. */
+static const char *ask_linked(struct arena *arena, const char *program)
+{
+    static const char own[] = "-lgcc* -lc -lm -lstdc++ -lc++ -lgfortran -lquadmath -L/lib* "
+                              "-L/usr/lib* */lib*/gcc* */lib*/clang/* */sysroot/* */crt*.o";
+    struct text printed = {0};
+    struct error of_another_compiler;
+    const char *words[] = {program, "-###", "-shared", "-o", "/dev/null", "-xc", "/dev/null", NULL};
+    process_capture(words, TEXT_FILE_LIMIT, &printed, &of_another_compiler);
+    const char *at = "", *linked = "";
+    for (const char *line = text_string(&printed); *line; line = line_after(line))
+        at = *line == ' ' ? line : at;
+    bool is_rpath = false;
+    while (*at == ' ') {
+        bool is_quoted = *++at == '"';
+        const char *word = arena_substring(arena, at + is_quoted,
+                                           strcspn(at + is_quoted, is_quoted ? "\"\n" : " \n"));
+        at += is_quoted + strlen(word);
+        at += *at == '"';
+        if ((is_rpath ||
+             string_matches_any(word, "-[lL]* -rpath=* /*.[ao] /*.so /*.so.*", false)) &&
+            !string_matches_any(word, own, false))
+            linked = arena_printf(arena, "%s%s\n", linked, word);
+        is_rpath = string_matches_any(word, "-rpath -L", false);
+    }
+    text_free(&printed);
+    return linked;
+}
+
 struct compiler_setup compiler_setup_of(enum language language)
 {
     static struct compiler_setup known[LANGUAGE_COUNT];
@@ -90,7 +119,8 @@ struct compiler_setup compiler_setup_of(enum language language)
     const char *compiler = compiler_file(&arena, language, BACKEND_CPU);
     known[language] = (struct compiler_setup){
         string_intern(list_folders(&arena, text_string(&printed))),
-        string_intern(digest_additions(&arena, text_string(&printed), compiler))};
+        string_intern(digest_additions(&arena, text_string(&printed), compiler)),
+        string_intern(ask_linked(&arena, words[0]))};
     arena_free(&arena);
     text_free(&printed);
     return known[language];

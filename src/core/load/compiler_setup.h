@@ -7,6 +7,7 @@
 struct compiler_setup {
     const char *folders; /* for headers, a line each, without the compiler's own and the system's */
     const char *additions; /* a digest of the flags and the files; empty if there are none */
+    const char *linked; /* the libraries, their folders and the objects it adds, an option a line */
 };
 
 /* The language must have a host compiler. */

@@ -363,6 +363,14 @@ static void add_compilers_folders(struct outside *outside, enum language languag
                    arena_substring(outside->arena, at, strcspn(at, "\n")));
 }
 
+static void add_wrappers_libraries(struct outside *outside, enum language language)
+{
+    if (!host_compiler_program(language))
+        return;
+    for (const char *at = compiler_setup_of(language).linked; *at; at = line_after(at))
+        read_option(outside, arena_substring(outside->arena, at, strcspn(at, "\n")), 0);
+}
+
 static void read_unread(struct outside *outside)
 {
     for (size_t i = 0; i < outside->unread.list.count; i++) {
@@ -394,6 +402,7 @@ static void survey(struct outside *outside, const struct variant *variant)
     read_variables(outside, variant);
     for (size_t i = 0; i < variant->option_count; i++)
         read_option(outside, variant->options[i], 0);
+    add_wrappers_libraries(outside, variant->language);
     for (size_t i = 0; i < outside->libraries.list.count; i++)
         find_library(outside, outside->libraries.list.items[i]);
     follow_includes(outside, variant->source->content.data, NULL);

@@ -26,10 +26,10 @@ enum command_end {
     COMMAND_END_COUNT
 };
 
-/* A trace lists the files outside the worker's scratch folder that a command has read or run. Each
- * is one of these, and then its absolute path and a NUL. */
+/* A trace lists the files outside the worker's scratch folder that a command has read, run or
+ * missed. Each is one of these, and then its absolute path and a NUL. */
 struct opened_file {
-    uint64_t version; /* its file_version then */
+    uint64_t version; /* its file_version then; 0 if it was missing */
     uint64_t is_program;
 };
 enum { MOST_TRACED_FILES = 50000 };

@@ -149,7 +149,7 @@ static void add_file(struct gathering *self, struct opened_file file, const char
         path = source;
         file.version = file_version(source);
     }
-    if (!file.version || string_matches_any(path, passing_files, false) ||
+    if (string_matches_any(path, passing_files, false) ||
         path_below(path, self->variant->repository->tree.git_folder))
         return;
     for (size_t i = 0; i < self->folder_variables.count; i++) {
@@ -160,7 +160,7 @@ static void add_file(struct gathering *self, struct opened_file file, const char
         }
     }
     add(self, path, file.version);
-    if (file.is_program || strstr(path_basename(path), ".so"))
+    if (file.version && (file.is_program || strstr(path_basename(path), ".so")))
         add(self,
             arena_printf(&self->arena, "$%s:%s", file.is_program ? "PATH" : "LD_LIBRARY_PATH",
                          path),
@@ -188,15 +188,24 @@ static void add_named_files(struct gathering *self, const char *script)
         if (is_output || string_matches_any(word, "/proc/* /sys/* /dev/*", false))
             continue;
         if (*word == '/')
-            add_file(
-                self,
-                (struct opened_file){.version = file_is_regular(word) ? file_version(word) : 0},
-                word);
+            add_file(self, (struct opened_file){.version = file_version(word)}, word);
         else if (string_starts_with(word, "~/"))
             add(self, arena_printf(&self->arena, "$HOME%s", word + 1), 0);
         else if (*word == '$' && word[1 + c_name_length(word + 1)] == '/')
             add(self, word, 0);
     }
+}
+
+/* What was not found may be by a job with other search paths. */
+static void add_search_paths(struct gathering *self, const struct outcome *outcome)
+{
+    static const char *const signs[] = {": not found", ": command not found", "] Error 127",
+                                        "while loading shared libraries"};
+    for (size_t i = 0; i < COUNT_OF(signs) && outcome->status != STATUS_OK; i++)
+        if (strstr(outcome->log, signs[i])) {
+            add(self, "$PATH", 0);
+            add(self, "$LD_LIBRARY_PATH", 0);
+        }
 }
 
 static void gather(struct gathering *self, const struct text *of_build,
@@ -231,6 +240,7 @@ void repository_inputs_add(struct repository_inputs *inputs, const struct reposi
             .reports = &inputs->reports,
             .variant = checkout->variant,
             .compilation = variant_compilation(problem, checkout->variant, checkout->device)};
+        add_search_paths(&gathering, &work->outcomes[i]);
         gather(&gathering, &checkout->trace, of_survey);
         checkouts_note_trace(work->pool, checkout);
         free(gathering.folder_variables.items);

@@ -114,6 +114,33 @@ def test_a_library_that_the_wrapper_links_counts(lode):
         lode.tune(status=status)
 
 
+@pytest.mark.parametrize("run", [RUN, "new.h5"])
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("way", ["module", "hiding", "loader"])
+def test_another_library_of_the_same_name_counts(lode, compiler, way, run):
+    if not shutil.which(compiler):
+        pytest.skip(f"needs {compiler}")
+
+    def install(folder, factor):
+        source = lode.write(f"{folder}/f.c", f"float get(void) {{ return {factor}; }}")
+        library = source.with_name("libfactor.so")
+        subprocess.run(["cc", "-shared", "-fPIC", source, "-o", library], check=True)
+        return str(source.parent)
+
+    links = f'"-L{lode.folder}/my first" "-L$F_ROOT" "-Wl,-rpath,$F_ROOT" -lfactor'
+    wrap(lode).write_text(f'#!/bin/sh\nexec {shutil.which(compiler)} "$@" {links}\n')
+    write_problem(lode, f"float get(void);\n#define factor get()\n{SOURCE}")
+    lode.environment["F_ROOT"] = install("v3", 3)
+    lode.tune("--compile-cache", "cache")
+    if way == "hiding":
+        source = lode.write("my first/f.c", "float get(void) { return 4; }")
+        command = "cc -fPIC -c f.c && ar rcs libfactor.a f.o"
+        subprocess.run(command, shell=True, cwd=source.parent, check=True)
+    else:
+        lode.environment["F_ROOT" if way == "module" else "LD_LIBRARY_PATH"] = install("v4", 4)
+    lode.tune("--compile-cache", "cache", run=run, status=3)
+
+
 def test_a_linker_that_cannot_list_its_inputs_still_works(wrapped):
     wrap(wrapped).write_text(
         '#!/bin/sh\ncase "$*" in *--dependency-file*)\n'

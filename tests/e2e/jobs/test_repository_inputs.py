@@ -123,6 +123,32 @@ def test_mending_what_failed_the_test(lode):
     assert lode.best()["value"] == 1
 
 
+@pytest.mark.parametrize("missing", ["header", "program"])
+def test_supplying_what_a_build_lacked(lode, missing):
+    site = lode.write("site/other.h", "").parent
+    needs = f"echo '#include <fast.h>' | cc -E -I{site} -" if missing == "header" else "fast"
+    lode.write("project/make", f"test $P = 1 || {needs}")
+    scripted(lode, parameters={"P": [1, 2]}, build="sh make", benchmark="echo score $P")
+    for best in 1, 2:
+        lode.tune(problem=PROBLEM)
+        assert lode.best()["value"] == best
+        if missing == "header":
+            lode.write("site/fast.h", "")
+        else:
+            lode.environment["PATH"] += f":{program(lode, 'new/fast', 0).parent}"
+
+
+@pytest.mark.parametrize("mark", ["--skip-worktree", "--assume-unchanged"])
+def test_an_edit_that_git_was_told_to_overlook_is_tuned_but_not_stored(lode, mark):
+    settings = lode.write("project/local.conf", "score 1\n")
+    project(lode, benchmark="head -1 local.conf")
+    git(settings.parent, "update-index", mark, settings.name)
+    settings.write_text("score 2\nlogin only-mine\n")
+    lode.tune(problem=PROBLEM)
+    assert lode.best()["value"] == 2
+    assert b"only-mine" not in (lode.folder / "run.h5").read_bytes()
+
+
 def test_without_ptrace_the_files_that_a_command_names_count(lode):
     needs_guard("seccomp")
     prefix = [lode.folder / "old"]

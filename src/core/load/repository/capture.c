@@ -80,6 +80,27 @@ static int add_files(const struct git *git, struct names names)
     return run_on(git, GIT_WORDS("update-index", "--add", "--"), names);
 }
 
+/* Git overlooks the edits of a file that is marked skip-worktree or assume-unchanged, but a build
+ * does not. Such marks usually guard local settings, so the files are added to `marked`. */
+static int add_changes(const struct git *git, struct names *marked)
+{
+    struct names all = names_of(git_run(git, GIT_WORDS("ls-files", "-z", "-v")));
+    for (size_t i = 0; i < all.list.count; i++) {
+        const char *entry = all.list.items[i], *name = entry + strlen("S ");
+        /* A sparse checkout marks the files that it lacks. */
+        if (strchr("Ssh", *entry) &&
+            file_is_regular(arena_printf(git->arena, "%s/%s", git->folder, name)))
+            ARRAY_PUSH(marked->list, name);
+    }
+    free(all.list.items);
+    return run_on(git, GIT_WORDS("update-index", "--no-skip-worktree", "--"), *marked) == 0 &&
+                   run_on(git, GIT_WORDS("update-index", "--no-assume-unchanged", "--"), *marked) ==
+                       0 &&
+                   git_run(git, GIT_WORDS("add", "--update")).data
+               ? 0
+               : -1;
+}
+
 /* A command may print any of these, ignored ones too. An untracked folder is not entered. */
 static void remember_secrets(const struct git *git, struct names untracked)
 {
@@ -180,9 +201,12 @@ static int locate(struct git *git, struct repository_tree *tree)
 }
 
 static bool may_be_stored(const struct git *git, const struct repository_tree *tree,
-                          const char *name)
+                          struct names marked, const char *name)
 {
-    if (repository_is_untracked(tree, name) ? !secret_free_kind(name) : secret_is_file(name))
+    bool is_local = repository_is_untracked(tree, name);
+    for (size_t i = 0; i < marked.list.count; i++)
+        is_local |= strcmp(marked.list.items[i], name) == 0;
+    if (is_local ? !secret_free_kind(name) : secret_is_file(name))
         return false;
     struct text content = {0};
     struct error unreadable;
@@ -223,7 +247,7 @@ static struct bytes split_patch(const struct git *git, const char *commit, const
 }
 
 static int compare(struct loader *loader, const struct git *git, struct repository_tree *tree,
-                   struct names secrets)
+                   struct names secrets, struct names marked)
 {
     const char *now = git_line(git, GIT_WORDS("write-tree"));
     if (!now)
@@ -235,7 +259,7 @@ static int compare(struct loader *loader, const struct git *git, struct reposito
                                                                "--name-only", tree->commit, now)));
         loader_note(loader, "including uncommitted changes to %s", names_text(git->arena, changed));
         for (size_t i = 0; i < changed.list.count; i++)
-            if (!may_be_stored(git, tree, changed.list.items[i]))
+            if (!may_be_stored(git, tree, marked, changed.list.items[i]))
                 ARRAY_PUSH(private.list, changed.list.items[i]);
         if (private.list.count)
             tree->uncommitted = split_patch(git, tree->commit, now, private);
@@ -263,12 +287,13 @@ int repository_capture(struct loader *loader, const char *folder, struct reposit
     if (!realpath(folder, real))
         return error_errno(loader->error, ERROR_INPUT, "%s", folder);
     struct git git;
-    struct names secrets = {0};
+    struct names secrets = {0}, marked = {0};
     bool captured = git_open(&git, loader->arena, real, loader->error) == 0 &&
                     locate(&git, tree) == 0 && refuse_outside_content(&git) == 0 &&
-                    git_run(&git, GIT_WORDS("add", "--update")).data &&
+                    add_changes(&git, &marked) == 0 &&
                     add_untracked(loader, &git, tree, &secrets) == 0 &&
-                    compare(loader, &git, tree, secrets) == 0;
+                    compare(loader, &git, tree, secrets, marked) == 0;
+    free(marked.list.items);
     free(secrets.list.items);
     git_close(&git);
     return captured ? 0 : -1;
