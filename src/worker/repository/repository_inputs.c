@@ -40,8 +40,9 @@ static const char *const toolchain_variables[] = {"LOADEDMODULES",
                                                   "OMP_NUM_THREADS"};
 
 /* These differ from one job or node to the next, and do not change what is measured. */
-static const char passing_variables[] = "PATH LD_LIBRARY_PATH HOME PWD OLDPWD TMPDIR USER LOGNAME "
-                                        "HOST* SHELL TERM SLURM* PMI* *_VISIBLE_DEVICES";
+static const char passing_variables[] =
+    "PATH LD_LIBRARY_PATH HOME PWD OLDPWD TMPDIR USER LOGNAME "
+    "HOST* SHELL TERM SLURM* PMI* *_VISIBLE_DEVICES *JOBID *JOB_ID";
 static const char passing_files[] = "/etc/* /run/* /var/cache/* /var/lib/sss/* /var/run/* "
                                     "/var/spool/*";
 
