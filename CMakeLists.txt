@@ -142,11 +142,10 @@ target_link_libraries(lode-child PRIVATE lode_device)
 add_dependencies(lode lode-child)
 
 # These libraries are loaded into users' applications, so they need only libc. For the same reason
-# they are never sanitized. The arguments after the vendor's folder name more sources in src/.
-function(lode_injected_library target vendor)
-  file(GLOB sources CONFIGURE_DEPENDS src/inject/*.c src/inject/${vendor}/*.c)
-  set(borrowed base/clock base/error base/file base/map base/memory base/text base/wire
-      core/problem/captured core/protocol/inject_protocol device/library ${ARGN})
+# they are never sanitized. `patterns` find their own sources, and what follows names more in src/.
+function(lode_loaded_library target patterns)
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  set(borrowed base/clock base/error base/file base/map base/memory base/text ${ARGN})
   list(TRANSFORM borrowed REPLACE "(.+)" "src/\\1.c")
   add_library(${target} MODULE ${sources} ${borrowed})
   set_target_properties(${target} PROPERTIES C_VISIBILITY_PRESET hidden)
@@ -156,9 +155,15 @@ function(lode_injected_library target vendor)
   target_link_libraries(${target} PRIVATE Threads::Threads m ${CMAKE_DL_LIBS})
   add_dependencies(lode ${target})
 endfunction()
-lode_injected_library(lode-inject cuda device/gpu/cupti_open)
+set(injected base/wire core/problem/captured core/protocol/inject_protocol
+    device/library)
+lode_loaded_library(lode-inject "src/inject/*.c;src/inject/cuda/*.c" ${injected}
+                    device/gpu/cupti_open)
 lode_embed(lode-inject src/inject/cuda/differ.ptx)
-lode_injected_library(lode-inject-hip hip device/gpu/rtc/code_object)
+lode_loaded_library(lode-inject-hip "src/inject/*.c;src/inject/hip/*.c" ${injected}
+                    device/gpu/rtc/code_object)
+lode_loaded_library(lode-trace src/trace/*.c)
+target_link_options(lode-trace PRIVATE LINKER:--as-needed)
 
 add_executable(bench-choose bench/choose.c)
 target_link_libraries(bench-choose PRIVATE lode_search)

@@ -8,7 +8,7 @@ file(MAKE_DIRECTORY ${generated})
 # share/lode/, so those two are fixed.
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME tuner)
 install(TARGETS lode lode-child DESTINATION bin)
-install(TARGETS lode-inject lode-inject-hip DESTINATION lib/lode)
+install(TARGETS lode-inject lode-inject-hip lode-trace DESTINATION lib/lode)
 foreach(folder docs examples kernels notes python/lode_child schema transformations)
   install(DIRECTORY ${folder}/ DESTINATION share/lode/${folder} OPTIONAL USE_SOURCE_PERMISSIONS
           PATTERN __pycache__ EXCLUDE)

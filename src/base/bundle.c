@@ -1,7 +1,6 @@
 #include "base/bundle.h"
 
 #include <limits.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -37,11 +36,26 @@ const char *bundle_find(struct arena *arena, const char *name, struct error *err
         source = source_of_build(arena, prefix);
     const char *place = source ? arena_printf(arena, "%s/%s", source, name)
                                : arena_printf(arena, "%s/share/lode/%s", prefix, name);
-    struct stat status;
-    if (stat(place, &status) == 0 && S_ISDIR(status.st_mode))
+    if (file_is_folder(place))
         return place;
     error_format(error, ERROR_INPUT,
                  "lode's own %s should be in %s; `cmake --install` puts them beside the program",
                  name, place);
+    return NULL;
+}
+
+const char *bundle_find_library(struct arena *arena, const char *name, struct error *error)
+{
+    static const char *const places[] = {"", "/../lib/lode"};
+    char *self = realpath("/proc/self/exe", NULL);
+    const char *folder = self ? arena_substring(arena, self, path_folder_length(self)) : ".";
+    free(self);
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        const char *path = arena_printf(arena, "%s%s/%s", folder, places[i], name);
+        if (file_is_regular(path))
+            return path;
+    }
+    error_format(error, ERROR_FAILED, "%s is neither in %s nor in ../lib/lode from it", name,
+                 folder);
     return NULL;
 }

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/bundle.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/process.h"
@@ -18,31 +19,14 @@
 
 enum { REPORT_LIMIT = 1 << 30 };
 
-/* It lies beside the program in a build folder, and in lib/lode once installed. */
-static const char *find_library(struct arena *arena, const char *name, struct error *error)
-{
-    static const char *const places[] = {"", "/../lib/lode"};
-    char *self = realpath("/proc/self/exe", NULL);
-    const char *folder = self ? arena_substring(arena, self, path_folder_length(self)) : ".";
-    free(self);
-    for (size_t i = 0; i < COUNT_OF(places); i++) {
-        const char *path = arena_printf(arena, "%s%s/%s", folder, places[i], name);
-        if (file_is_regular(path))
-            return path;
-    }
-    error_format(error, ERROR_FAILED, "%s is neither in %s nor in ../lib/lode from it", name,
-                 folder);
-    return NULL;
-}
-
 static int find_libraries(struct arena *arena, struct application *application,
                           const bool watched[BACKEND_COUNT], struct error *error)
 {
     if (watched[BACKEND_CUDA] &&
-        !(application->cuda_library = find_library(arena, "liblode-inject.so", error)))
+        !(application->cuda_library = bundle_find_library(arena, "liblode-inject.so", error)))
         return -1;
     if (watched[BACKEND_HIP] &&
-        !(application->hip_library = find_library(arena, "liblode-inject-hip.so", error)))
+        !(application->hip_library = bundle_find_library(arena, "liblode-inject-hip.so", error)))
         return -1;
     if (watched[BACKEND_HIP] && strpbrk(application->hip_library, " :"))
         return error_set(error, ERROR_FAILED,

@@ -7,7 +7,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -17,6 +16,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/waiter.h"
+#include "child/command_trace.h"
 #include "child/confine.h"
 #include "child/roles.h"
 #include "core/protocol/command_protocol.h"
@@ -25,7 +25,7 @@ enum { BUILD_NICENESS = 10, CANNOT_RUN = 126, READS_AT_ONCE = 64 };
 
 struct vigil {
     pid_t shell;
-    int output, signals, trace;
+    int output, signals;
     bool ended, job_was_signalled;
     struct text printed;
     struct command_result result;
@@ -45,7 +45,7 @@ static void apply_variable(struct arena *arena, const char *variable)
     environ[count] = NULL;
 }
 
-static _Noreturn void become_shell(const struct command_order *order, int output, int trace)
+static _Noreturn void become_shell(const struct command_order *order, int output)
 {
     struct arena arena = {0};
     setpgid(0, 0);
@@ -55,9 +55,11 @@ static _Noreturn void become_shell(const struct command_order *order, int output
     if (order->is_background)
         setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + BUILD_NICENESS);
     if (*order->writable)
-        confine_command(order->writable, order->has_network, trace);
+        confine_command(order->writable, order->has_network);
     for (size_t i = 0; i < order->variable_count; i++)
         apply_variable(&arena, order->variables[i]);
+    if (order->is_traced)
+        command_trace_preload();
     for (int number = 1; number < NSIG; number++)
         signal(number, SIG_DFL);
     sigset_t none;
@@ -81,12 +83,11 @@ static bool start(struct vigil *vigil, const struct command_order *order)
         signal(watched[i], SIG_DFL);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     int ends[2];
-    vigil->trace = order->is_traced ? memfd_create("trace", MFD_CLOEXEC) : -1;
     vigil->signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
     if (vigil->signals < 0 || pipe2(ends, O_CLOEXEC) != 0 || (vigil->shell = fork()) < 0)
         return false;
     if (vigil->shell == 0)
-        become_shell(order, ends[1], vigil->trace);
+        become_shell(order, ends[1]);
     close(ends[1]);
     vigil->output = ends[0];
     fcntl(vigil->output, F_SETFL, O_NONBLOCK);
@@ -203,23 +204,23 @@ void serve_command(struct channel *channel)
     struct command_order order = {0};
     struct wire in = wire_reader(frame.body, &arena);
     command_order_wire(&in, &order);
-    struct vigil vigil = {.trace = -1, .result.end = COMMAND_DISTURBED};
-    if (!in.failed && start(&vigil, &order))
+    struct vigil vigil = {.result.end = COMMAND_DISTURBED};
+    struct error error;
+    const struct trace_file *trace = order.is_traced ? command_trace_create(&error) : NULL;
+    if (order.is_traced && !trace)
+        text_add(&vigil.printed, error.message);
+    else if (!in.failed && start(&vigil, &order))
         keep_vigil(&vigil, channel, order.seconds);
     else
         text_printf(&vigil.printed, "cannot start a process: %s", strerror(errno));
     vigil.result.output = text_bytes(&vigil.printed);
-    struct text body = {0}, trace = {0};
-    struct error leaves_it_empty;
-    if (vigil.trace >= 0)
-        file_read(arena_printf(&arena, "/proc/self/fd/%d", vigil.trace), SIZE_MAX / 2, &trace,
-                  &leaves_it_empty);
-    vigil.result.trace = text_bytes(&trace);
+    if (trace)
+        vigil.result.trace = command_trace_entries(trace);
+    struct text body = {0};
     struct wire out = wire_writer(&body);
     command_result_wire(&out, &vigil.result);
     channel_send(channel, COMMAND_FRAME, text_bytes(&body), NULL);
     text_free(&body);
-    text_free(&trace);
     text_free(&vigil.printed);
     arena_free(&arena);
 }

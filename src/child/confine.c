@@ -72,7 +72,7 @@ static bool restrict_self(bool may_profile)
     limit_tasks();
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
     /* GPU code opens no files, and a namespace would cost the capabilities for counters. */
-    struct landlock_result landlock = confine_files(NULL, !may_profile, -1);
+    struct landlock_result landlock = confine_files(NULL, !may_profile);
     confine_capabilities(may_profile);
     confine_calls(landlock);
     return landlock.hides_keys;
@@ -88,14 +88,14 @@ bool confine_self(bool may_profile)
     return hides_keys;
 }
 
-void confine_command(const char *folder, bool has_network, int trace)
+void confine_command(const char *folder, bool has_network)
 {
     volunteer_for_oom_killer();
     if (!confinement_is_wanted())
         return;
     limit_tasks();
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-    struct landlock_result landlock = confine_files(folder, true, trace);
+    struct landlock_result landlock = confine_files(folder, true);
     confine_capabilities(false);
     confine_command_calls(landlock, has_network);
 }

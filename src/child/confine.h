@@ -12,8 +12,8 @@
 bool confine_self(bool may_profile);
 
 /* The same for a repository's command, which may also write in `folder`, and has what build tools
- * need: modes, process groups and signals. Its trace is written to `trace`, unless that is -1. */
-void confine_command(const char *folder, bool has_network, int trace);
+ * need: modes, process groups and signals. */
+void confine_command(const char *folder, bool has_network);
 /* NVIDIA's driver may keep its counters for root's capabilities. A CUDA kernel makes no system
  * call, so it cannot use them for anything else. */
 static inline bool confine_spares_profiling(enum backend backend)
@@ -47,12 +47,11 @@ void confine_capabilities(bool may_profile);
 int confine_landlock_abi(void); /* 0 if there is none */
 /* `command_folder` is NULL for all but a command. With `needs_stand_in`, one of the next two
  * stands in for a missing Landlock. Each returns whether all is hidden. */
-struct landlock_result confine_files(const char *command_folder, bool needs_stand_in, int trace);
+struct landlock_result confine_files(const char *command_folder, bool needs_stand_in);
 bool confine_mounts(const struct hiding *hiding);
-bool confine_by_tracer(const struct hiding *hiding, int trace);
-/* Has each call that opens or runs a file stop for the tracer, which learns the form of its
- * arguments. */
-enum { OPENS_PATH = 1, OPENS_IN_FOLDER, OPENS_BY_STRUCT, RUNS_PATH };
+bool confine_by_tracer(const struct hiding *hiding);
+/* Has each call that opens a file stop for the tracer, which learns the form of its arguments. */
+enum { OPENS_PATH = 1, OPENS_IN_FOLDER };
 bool confine_stop_at_opening(void);
 /* Makes up, as far as seccomp can, for what Landlock has left open. */
 void confine_calls(struct landlock_result landlock);

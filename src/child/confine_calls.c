@@ -220,8 +220,7 @@ bool confine_stop_at_opening(void)
     stop_at(&filter, SYS_open, OPENS_PATH);
 #endif
     stop_at(&filter, SYS_openat, OPENS_IN_FOLDER);
-    stop_at(&filter, CALL_OPENAT2, OPENS_BY_STRUCT);
-    stop_at(&filter, SYS_execve, RUNS_PATH);
+    stop_at(&filter, CALL_OPENAT2, OPENS_IN_FOLDER);
     return install(&filter);
 }
 

@@ -263,7 +263,7 @@ bool hiding_covers(const struct hiding *hiding, const char *real_path)
     return is_hidden && !any_holds(hiding->readable, real_path);
 }
 
-static bool hide_without_landlock(struct ruleset *rules, int trace)
+static bool hide_without_landlock(struct ruleset *rules)
 {
     ARRAY(const char *) readable = {0};
     const char *list = getenv("LODE_READABLE"), *own_folder = getenv("TMPDIR");
@@ -280,14 +280,12 @@ static bool hide_without_landlock(struct ruleset *rules, int trace)
     struct hiding hiding = {{rules->homes.items, rules->homes.count},
                             {rules->hidden.items, rules->hidden.count},
                             {readable.items, readable.count}};
-    bool hides = confine_mounts(&hiding);
-    if (!hides || trace >= 0)
-        hides |= confine_by_tracer(&hiding, trace);
+    bool hides = confine_mounts(&hiding) || confine_by_tracer(&hiding);
     free(readable.items);
     return hides;
 }
 
-struct landlock_result confine_files(const char *command_folder, bool needs_stand_in, int trace)
+struct landlock_result confine_files(const char *command_folder, bool needs_stand_in)
 {
     int abi = confine_landlock_abi();
     struct ruleset rules = {0};
@@ -295,9 +293,7 @@ struct landlock_result confine_files(const char *command_folder, bool needs_stan
     struct landlock_result result =
         abi ? enforce(&rules, abi, command_folder) : (struct landlock_result){0};
     if (!result.in_force && needs_stand_in && rules.homes.count)
-        result.hides_keys = hide_without_landlock(&rules, trace);
-    else if (trace >= 0)
-        confine_by_tracer(&(struct hiding){0}, trace);
+        result.hides_keys = hide_without_landlock(&rules);
     free(rules.homes.items);
     free(rules.hidden.items);
     arena_free(&rules.arena);

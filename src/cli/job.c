@@ -88,12 +88,13 @@ static int require_winners(struct campaign *campaign, struct error *error)
 {
     for (size_t i = 0; i < campaign->cases.count; i++)
         if (!case_has_winner(campaign, campaign->cases.items[i]))
-            return error_set(error, ERROR_NO_CONFIGURATION, "%s: no configuration ran correctly%s",
-                             case_label(&campaign->arena, campaign->cases.items[i]),
-                             campaign->recovered
-                                 ? "; a resume does not try failures again, and counts all earlier "
-                                   "trials against --budget, so raise that or use a new output file"
-                                 : "");
+            return error_set(
+                error, ERROR_NO_CONFIGURATION, "%s: no configuration ran correctly%s",
+                case_label(&campaign->arena, campaign->cases.items[i]),
+                campaign->recovered
+                    ? "; a resume does not try most failures again, and counts all earlier "
+                      "trials against --budget, so raise that or use a new output file"
+                    : "");
     return 0;
 }
 

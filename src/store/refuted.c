@@ -47,12 +47,17 @@ static void add_fault(struct refutations *refutations, size_t row)
     }
 }
 
+bool trial_lacked_a_file(const struct trial_row *trial)
+{
+    return trial->phase == PHASE_SEARCH && outcome_lacked_a_file(&trial->outcome);
+}
+
 void refutations_add(struct refutations *refutations, size_t row)
 {
     const struct run *run = refutations->run;
     const struct trial_row *trial = &run->trials.items[row];
     if (outcome_is_fault(&trial->outcome) && trial->phase != PHASE_PROFILE &&
-        run->studies.items[trial->study].origin == ORIGIN_MEASURED) {
+        !trial_lacked_a_file(trial) && run->studies.items[trial->study].origin == ORIGIN_MEASURED) {
         add_fault(refutations, row);
         return;
     }

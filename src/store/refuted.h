@@ -19,6 +19,9 @@ static inline bool trial_is_refutation(const struct trial_row *trial)
            trial->outcome.status != STATUS_INFRASTRUCTURE;
 }
 
+/* Such a trial says nothing of its code, and a resume tries it again. */
+bool trial_lacked_a_file(const struct trial_row *trial);
+
 struct refutations refutations_of(const struct run *run);
 /* Takes in a trial that the run has gained since. */
 void refutations_add(struct refutations *refutations, size_t row);

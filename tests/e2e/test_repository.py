@@ -44,7 +44,7 @@ def test_a_killed_job_leaves_the_checkout_alone_and_resumes(lode):
     earlier = lode.searched()
     assert contents(project) == before
 
-    gate.touch()
+    gate.mkdir()  # A new file that a command names would make the results stale.
     job = lode.tune(problem=PROBLEM, prefix=mpirun(3))
     assert "including uncommitted changes to bench.c, src/new.h" in job.stderr
     trials = lode.searched()

@@ -46,6 +46,11 @@ static bool was_raised(const struct campaign *campaign, const struct outcome *ou
     return raised;
 }
 
+static bool is_curable(const struct trial_row *trial)
+{
+    return outcome_hit_a_limit(&trial->outcome) || trial_lacked_a_file(trial);
+}
+
 static void queue(struct study *study, struct config config)
 {
     uint32_t *point = memory_new(space_dimensions(study->space), sizeof *point);
@@ -72,22 +77,25 @@ bool *limits_reopen(struct campaign *campaign)
         const struct study *study = campaign->study_of_row[trial->study];
         if (!study || study->replay.run || trial->phase == PHASE_PROFILE ||
             trial->outcome.status == STATUS_INFRASTRUCTURE ||
-            (latest.count == 0 && !outcome_hit_a_limit(&trial->outcome)))
+            (latest.count == 0 && !is_curable(trial)))
             continue;
         struct map_entry *earlier = entry_of(&latest, trial);
         if (earlier->value)
             forgotten[earlier->value - 1] = true;
-        earlier->value = outcome_hit_a_limit(&trial->outcome) ? row + 1 : 0;
+        earlier->value = is_curable(trial) ? row + 1 : 0;
     }
     size_t reopened = 0;
+    bool any_lacked = false;
     for (size_t row = 0; row < run->trials.count && latest.count; row++) {
         const struct trial_row *trial = &run->trials.items[row];
         struct study *study = campaign->study_of_row[trial->study];
         /* A model's variant that failed has had its fate recorded, and stays as it is. */
-        if (outcome_hit_a_limit(&trial->outcome) && entry_of(&latest, trial)->value == row + 1 &&
-            study->problem < campaign->given_problems && was_raised(campaign, &trial->outcome)) {
+        if (is_curable(trial) && entry_of(&latest, trial)->value == row + 1 &&
+            study->problem < campaign->given_problems &&
+            (was_raised(campaign, &trial->outcome) || trial_lacked_a_file(trial))) {
             forgotten[row] = true;
             reopened++;
+            any_lacked |= trial_lacked_a_file(trial);
             if (trial->phase == PHASE_SEARCH)
                 queue(study, trial->config);
         }
@@ -95,8 +103,8 @@ bool *limits_reopen(struct campaign *campaign)
             map_entry(&campaign->forgotten_ids, &trial->id, sizeof trial->id, NULL);
     }
     if (reopened)
-        log_note("trying %zu configuration%s again, under a higher limit", reopened,
-                 reopened == 1 ? "" : "s");
+        log_note("trying %zu configuration%s again, %s", reopened, reopened == 1 ? "" : "s",
+                 any_lacked ? "in case what was missing is there now" : "under a higher limit");
     map_free(&latest);
     return forgotten;
 }

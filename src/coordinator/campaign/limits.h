@@ -1,6 +1,7 @@
 /* A trial that ran into --timeout, --compile-timeout or its share of memory says as much about the
  * limit as about the configuration. Its message gives the limit, so a later job with a higher one
- * can try the configuration again. */
+ * can try the configuration again. Any later job tries a repository's configuration that lacked a
+ * file, which may have been installed since. */
 #pragma once
 
 #include "coordinator/campaign/campaign.h"

@@ -10,8 +10,7 @@ struct command_order {
     const char *script;   /* for sh */
     const char *folder;   /* where it runs */
     const char *writable; /* besides its TMPDIR; empty if it is not to be confined */
-    bool has_network, is_background;
-    bool is_traced; /* only a confined command can be */
+    bool has_network, is_background, is_traced;
     double seconds;
     size_t variable_count;
     const char **variables; /* NAME=VALUE; or a pattern of names, which removes them */
@@ -26,21 +25,13 @@ enum command_end {
     COMMAND_END_COUNT
 };
 
-/* A trace lists the files outside the worker's scratch folder that a command has read, run or
- * missed. Each is one of these, and then its absolute path and a NUL. */
-struct opened_file {
-    uint64_t version; /* its file_version then; 0 if it was missing */
-    uint64_t is_program;
-};
-enum { MOST_TRACED_FILES = 50000 };
-
 struct command_result {
     enum command_end end;
     int32_t status;      /* waitpid's */
     bool is_cut;         /* it printed over the limit, and the middle is missing */
     double suspended_s;  /* for which the job was stopped meanwhile */
     struct bytes output; /* standard output and error */
-    struct bytes trace;  /* empty if it was not or could not be traced */
+    struct bytes trace;  /* its entries; see trace_protocol.h */
 };
 
 void command_order_wire(struct wire *wire, struct command_order *order);

@@ -26,6 +26,12 @@ static const char *const build_faults[] = {"Cannot allocate memory",
                                            "] Killed",
                                            "] Error 137"};
 
+/* These come from the C library, the shell, linkers, Python, make and CMake. */
+static const char *const missing_files[] = {"No such file",      ": not found",
+                                            "command not found", "cannot find -l",
+                                            "No module named",   "No rule to make target",
+                                            "Could NOT find",    "Could not find a package"};
+
 /* A compiler quotes source lines, indented, and their strings prove nothing. */
 static bool says(const char *output, const char *const *phrases, size_t count)
 {
@@ -45,6 +51,17 @@ bool output_blames_machine(const char *output, bool is_build)
 {
     return says(output, storage_faults, COUNT_OF(storage_faults)) ||
            (is_build && says(output, build_faults, COUNT_OF(build_faults)));
+}
+
+bool outcome_lacked_a_file(const struct outcome *outcome)
+{
+    bool is_of_command =
+        outcome->status != STATUS_OK &&
+        string_matches_any(outcome->message, "the?build?* the?test?* the?benchmark?*", false);
+    bool lacked = false;
+    for (size_t i = 0; i < COUNT_OF(missing_files) && is_of_command; i++)
+        lacked |= strstr(outcome->message, missing_files[i]) != NULL;
+    return lacked;
 }
 
 bool outcome_hit_a_limit(const struct outcome *outcome)

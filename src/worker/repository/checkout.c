@@ -88,31 +88,6 @@ static void start_clone(struct checkouts *pool, struct checkout *checkout)
     checkout->state = CHECKOUT_CLONING;
 }
 
-/* Returns whether all of the build's values had been traced. If `adds`, they have from now on. */
-static bool look_up_values(struct checkouts *pool, const struct checkout *checkout, bool adds)
-{
-    bool has_all = true;
-    /* The last turn stands for the variant itself, which may have no parameters. */
-    for (size_t i = 0; i <= checkout->config.count; i++) {
-        struct config one = {.count = i < checkout->config.count,
-                             .settings = checkout->config.settings + i};
-        struct {
-            struct digest build;
-            const struct device_info *device;
-        } key = {repository_build_identity(checkout->variant, one), checkout->device};
-        has_all &= map_find(&pool->traced_values, &key, sizeof key) != NULL;
-        if (adds)
-            map_entry(&pool->traced_values, &key, sizeof key, NULL);
-    }
-    return has_all;
-}
-
-void checkouts_note_trace(struct checkouts *pool, const struct checkout *checkout)
-{
-    if (checkout->state == CHECKOUT_READY)
-        look_up_values(pool, checkout, true);
-}
-
 static void start_build(struct checkouts *pool, struct checkout *checkout)
 {
     const struct repository *repository = checkout->variant->repository;
@@ -122,8 +97,7 @@ static void start_build(struct checkouts *pool, struct checkout *checkout)
     struct command_order order = checkout_order(&checkout->arena, checkout, repository->build,
                                                 pool->settings->compile_timeout_s);
     order.is_background = true;
-    if (!look_up_values(pool, checkout, false))
-        order_trace(&checkout->arena, &order);
+    order.is_traced = repository->confined;
     order_set_parameters(&checkout->arena, &order, repository, checkout->config, true);
     shell_command_start(&checkout->command, &pool->children, order);
 }
@@ -158,8 +132,7 @@ static void end_step(struct checkouts *pool, struct checkout *checkout)
     }
     shell_command_log(command, checkout->variant->repository->build, pool->settings->echo,
                       &checkout->log);
-    text_resize(&checkout->trace, 0);
-    text_append(&checkout->trace, text_string(&command->trace), command->trace.size);
+    text_append(&checkout->trace, command->trace.data, command->trace.size);
     checkout->state = CHECKOUT_READY;
     if (!succeeded)
         fail(checkout, shell_command_failure(&checkout->arena, command, "the build",
@@ -275,5 +248,4 @@ void checkouts_free(struct checkouts *pool)
     while (pool->all.count)
         discard(pool, pool->all.count - 1);
     free(pool->all.items);
-    map_free(&pool->traced_values);
 }

@@ -1,7 +1,6 @@
 /* A worker's private checkouts of repositories, each built for one set of parameters. */
 #pragma once
 
-#include "base/map.h"
 #include "core/load/repository/repository.h"
 #include "worker/repository/commands.h"
 #include "worker/settings.h"
@@ -26,7 +25,7 @@ struct checkout {
     struct shell_command command;
     struct outcome failure;
     struct text log;   /* of its build */
-    struct text trace; /* likewise, if it was traced */
+    struct text trace; /* likewise, until a task has reported it */
     double build_s;    /* which the first trial to use it takes */
     struct arena arena;
 };
@@ -36,7 +35,6 @@ struct checkouts {
     struct child_setup children;
     size_t most_building;
     ARRAY(struct checkout *) all; /* by when they were last wanted */
-    struct map traced_values;     /* see checkouts_note_trace */
 };
 
 /* Returns a checkout that is or will be built for the configuration. `fresh` asks for a new clone,
@@ -45,9 +43,6 @@ struct checkout *checkouts_acquire(struct checkouts *pool, const struct variant 
                                    struct config config, const struct device_info *device,
                                    bool fresh);
 void checkouts_release(struct checkouts *pool, struct checkout *checkout);
-/* Says that the checkout's trace has been reported. Tracing slows a build, so one is traced only if
- * it has a parameter's value that no reported build of its variant had. */
-void checkouts_note_trace(struct checkouts *pool, const struct checkout *checkout);
 /* Never waits. Gives how many are being cloned or built. */
 size_t checkouts_advance(struct checkouts *pool, bool may_start);
 void checkouts_watch(const struct checkouts *pool, struct waiter *waiter);

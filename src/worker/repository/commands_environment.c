@@ -75,14 +75,6 @@ void order_detach(struct arena *arena, struct command_order *order)
     order_set(arena, order, "PWD", order->folder);
 }
 
-void order_trace(struct arena *arena, struct command_order *order)
-{
-    order->is_traced = *order->writable;
-    /* LeakSanitizer needs ptrace for itself, and fails the program without it. */
-    if (order->is_traced)
-        order_set(arena, order, "LSAN_OPTIONS", "detect_leaks=0");
-}
-
 void order_set_caches(struct arena *arena, struct command_order *order, const char *folder)
 {
     for (size_t i = 0; i < COUNT_OF(caches); i++)

@@ -10,8 +10,6 @@
 void order_detach(struct arena *arena, struct command_order *order);
 void order_set(struct arena *arena, struct command_order *order, const char *name,
                const char *value);
-/* Asks for a trace, if the command is confined. */
-void order_trace(struct arena *arena, struct command_order *order);
 void order_set_caches(struct arena *arena, struct command_order *order, const char *folder);
 /* Hides every other GPU. */
 void order_set_device(struct arena *arena, struct command_order *order,

@@ -18,7 +18,7 @@ struct repository_evaluator {
     ARRAY(struct repository_task *) tasks;
     struct repository_task *running;
     struct repository_sentinels sentinels;
-    struct repository_inputs inputs;
+    struct input_reports inputs;
 };
 
 static struct repository_evaluator *repository_evaluator_of(void *evaluator)
@@ -43,14 +43,13 @@ static void finish(struct repository_evaluator *self, struct repository_task *wo
     if (self->running == work) {
         self->running = NULL;
         repository_sentinels_stop(&self->sentinels);
-        repository_inputs_stop(&self->inputs);
     }
     if (report.kind == RESULT_DONE)
         repository_inputs_add(&self->inputs, work);
-    report.input_count = self->inputs.reports.due.count;
-    report.inputs = self->inputs.reports.due.items;
+    report.input_count = self->inputs.due.count;
+    report.inputs = self->inputs.due.items;
     self->sink.deliver(self->sink.context, &report);
-    self->inputs.reports.due.count = 0;
+    self->inputs.due.count = 0;
     repository_task_free(work);
 }
 
@@ -103,7 +102,7 @@ static void repository_evaluator_advance(struct evaluator *evaluator, struct wai
             break;
         self->running = next;
         struct sentinel_reading reading = {0};
-        if (!repository_task_advance(next) || !repository_inputs_survey(&self->inputs, next) ||
+        if (!repository_task_advance(next) ||
             !repository_sentinels_advance(&self->sentinels, next, &reading))
             break;
         struct task_result report = repository_task_report(next);
@@ -112,7 +111,6 @@ static void repository_evaluator_advance(struct evaluator *evaluator, struct wai
     }
     checkouts_watch(&self->pool, waiter);
     shell_command_watch(&self->sentinels.command, waiter);
-    shell_command_watch(&self->inputs.command, waiter);
     if (self->running)
         shell_command_watch(&self->running->command, waiter);
 }
@@ -124,7 +122,7 @@ static void repository_evaluator_destroy(struct evaluator *evaluator)
         repository_task_free(self->tasks.items[i]);
     free(self->tasks.items);
     repository_sentinels_free(&self->sentinels);
-    repository_inputs_free(&self->inputs);
+    input_reports_free(&self->inputs);
     checkouts_free(&self->pool);
     scratch_close(&self->scratch);
     free(self);

@@ -5,16 +5,8 @@
 #include "base/file.h"
 #include "base/secret/secret.h"
 #include "core/problem/c_token.h"
+#include "core/protocol/trace_protocol.h"
 #include "worker/node/child_environment.h"
-#include "worker/repository/commands_environment.h"
-
-/* A failure may have stopped short of some files, so the first success is surveyed as well. */
-enum progress { SURVEYED_NOTHING, SURVEYED_FAILURE, SURVEYED_SUCCESS };
-
-struct survey {
-    enum progress progress;
-    struct text trace;
-};
 
 static const char *const toolchain_variables[] = {"LOADEDMODULES",
                                                   "CC",
@@ -37,7 +29,11 @@ static const char *const toolchain_variables[] = {"LOADEDMODULES",
                                                   "PYTHONPATH",
                                                   "VIRTUAL_ENV",
                                                   "CONDA_PREFIX",
-                                                  "OMP_NUM_THREADS"};
+                                                  "LD_PRELOAD",
+                                                  "OMP_NUM_THREADS",
+                                                  "OMP_SCHEDULE",
+                                                  "OMP_PROC_BIND",
+                                                  "OMP_PLACES"};
 
 /* These differ from one job or node to the next, and do not change what is measured. */
 static const char passing_variables[] =
@@ -49,63 +45,11 @@ static const char passing_files[] = "/etc/* /run/* /var/cache/* /var/lib/sss/* /
 /* What ends a word in the shell, or comes before a path in one, as in --data=PATH. */
 static const char gaps[] = " \t\r\n\"'=:,;&|<>()`";
 
-static struct survey *survey_of(struct repository_inputs *inputs,
-                                const struct repository_task *work)
-{
-    if (!inputs->surveys) {
-        inputs->survey_count = work->pool->settings->problem_count;
-        inputs->surveys = memory_new(inputs->survey_count, sizeof *inputs->surveys);
-    }
-    return &inputs->surveys[work->task.problem];
-}
-
-static void start_survey(struct repository_inputs *inputs, const struct repository_task *work)
-{
-    const struct checkout *checkout = work->contenders->checkout;
-    const struct repository *repository = checkout->variant->repository;
-    struct arena arena = {0};
-    const char *script = arena_printf(
-        &arena, "(%s\n)\n(%s\n)", repository->test ? repository->test : ":", repository->benchmark);
-    struct command_order order =
-        checkout_order(&arena, checkout, script, 2 * work->pool->settings->timeout_s);
-    order_set_parameters(&arena, &order, repository, work->task.candidates->config, false);
-    order_trace(&arena, &order);
-    shell_command_start(&inputs->command, &work->pool->children, order);
-    arena_free(&arena);
-}
-
-bool repository_inputs_survey(struct repository_inputs *inputs, const struct repository_task *work)
-{
-    struct survey *survey = survey_of(inputs, work);
-    enum status status = work->outcomes->status;
-    enum progress reached = status == STATUS_OK ? SURVEYED_SUCCESS
-                            : status == STATUS_WRONG_RESULT || status == STATUS_CRASH
-                                ? SURVEYED_FAILURE
-                                : SURVEYED_NOTHING;
-    if (work->task.kind != TASK_TRIAL || reached <= survey->progress ||
-        !work->contenders->checkout->variant->repository->confined)
-        return true;
-    if (inputs->command.started == 0)
-        start_survey(inputs, work);
-    if (!shell_command_advance(&inputs->command))
-        return false;
-    text_append(&survey->trace, text_string(&inputs->command.trace), inputs->command.trace.size);
-    survey->progress = reached;
-    repository_inputs_stop(inputs);
-    return true;
-}
-
-void repository_inputs_stop(struct repository_inputs *inputs)
-{
-    shell_command_free(&inputs->command);
-}
-
 /* Gathers the inputs of one variant on one class of device. */
 struct gathering {
     struct input_reports *reports;
     const struct variant *variant;
     struct digest compilation;
-    bool is_traced;
     ARRAY(const char *) folder_variables; /* those that the commands use, and that name a folder */
     struct arena arena;
 };
@@ -125,7 +69,7 @@ static void add_used_variables(struct gathering *self, const char *script)
         const char *value = getenv(name);
         if (!*name || string_matches_any(name, passing_variables, false) || secret_is_name(name))
             continue;
-        if (self->is_traced && value && *value == '/' && file_is_folder(value))
+        if (self->variant->repository->confined && value && *value == '/' && file_is_folder(value))
             ARRAY_PUSH(self->folder_variables, name);
         else
             add(self, arena_printf(&self->arena, "$%s", name), 0);
@@ -143,43 +87,39 @@ static const char *module_source(struct arena *arena, const char *path)
                         name);
 }
 
-static void add_file(struct gathering *self, struct opened_file file, const char *path)
+static void add_file(struct gathering *self, const char *path, uint64_t version, bool is_program)
 {
     const char *source = module_source(&self->arena, path);
-    if (source) {
-        path = source;
-        file.version = file_version(source);
-    }
+    path = source ? source : path;
     if (string_matches_any(path, passing_files, false) ||
         path_below(path, self->variant->repository->tree.git_folder))
         return;
     for (size_t i = 0; i < self->folder_variables.count; i++) {
         const char *name = self->folder_variables.items[i], *rest = path_below(path, getenv(name));
         if (rest) {
-            add(self, arena_printf(&self->arena, "$%s%s", name, rest), file.version);
+            add(self, arena_printf(&self->arena, "$%s%s", name, rest), version);
             return;
         }
     }
-    add(self, path, file.version);
-    if (file.version && (file.is_program || strstr(path_basename(path), ".so")))
+    add(self, path, version);
+    if (version && (is_program || strstr(path_basename(path), ".so")))
         add(self,
-            arena_printf(&self->arena, "$%s:%s", file.is_program ? "PATH" : "LD_LIBRARY_PATH",
-                         path),
-            file.version);
+            arena_printf(&self->arena, "$%s:%s", is_program ? "PATH" : "LD_LIBRARY_PATH", path),
+            version);
 }
 
 static void add_traced_files(struct gathering *self, const struct text *trace)
 {
-    struct opened_file file;
-    for (size_t at = 0; at + sizeof file < trace->size;) {
-        memcpy(&file, trace->data + at, sizeof file);
-        const char *path = trace->data + at + sizeof file;
-        add_file(self, file, path);
-        at += sizeof file + strlen(path) + 1;
+    for (size_t at = 0; at < trace->size; at += strlen(trace->data + at) + 1) {
+        const char *entry = trace->data + at;
+        char *path = NULL;
+        uint64_t version = *entry ? strtoull(entry + 1, &path, 16) : 0;
+        if (path && *path == '/')
+            add_file(self, path, version, *entry == TRACE_RUN);
     }
 }
 
-/* Where ptrace is forbidden, this is all that can be known. */
+/* A statically linked program leaves no trace, but is usually told what to read. */
 static void add_named_files(struct gathering *self, const char *script)
 {
     for (const char *at = script; at && *at; at += strcspn(at, gaps)) {
@@ -189,7 +129,7 @@ static void add_named_files(struct gathering *self, const char *script)
         if (is_output || string_matches_any(word, "/proc/* /sys/* /dev/*", false))
             continue;
         if (*word == '/')
-            add_file(self, (struct opened_file){.version = file_version(word)}, word);
+            add_file(self, word, file_version(word), false);
         else if (string_starts_with(word, "~/"))
             add(self, arena_printf(&self->arena, "$HOME%s", word + 1), 0);
         else if (*word == '$' && word[1 + c_name_length(word + 1)] == '/')
@@ -197,20 +137,7 @@ static void add_named_files(struct gathering *self, const char *script)
     }
 }
 
-/* What was not found may be by a job with other search paths. */
-static void add_search_paths(struct gathering *self, const struct outcome *outcome)
-{
-    static const char *const signs[] = {": not found", ": command not found", "] Error 127",
-                                        "while loading shared libraries"};
-    for (size_t i = 0; i < COUNT_OF(signs) && outcome->status != STATUS_OK; i++)
-        if (strstr(outcome->log, signs[i])) {
-            add(self, "$PATH", 0);
-            add(self, "$LD_LIBRARY_PATH", 0);
-        }
-}
-
-static void gather(struct gathering *self, const struct text *of_build,
-                   const struct text *of_survey)
+static void gather(struct gathering *self, const struct contender *contender)
 {
     const struct repository *repository = self->variant->repository;
     const char *scripts[] = {repository->build, repository->test, repository->benchmark};
@@ -219,41 +146,26 @@ static void gather(struct gathering *self, const struct text *of_build,
     for (size_t i = 0; i < COUNT_OF(scripts); i++) {
         add_used_variables(self, scripts[i]);
         /* Commands that are not confined may have written such a file themselves. */
-        if (!self->is_traced && repository->confined)
+        if (repository->confined)
             add_named_files(self, scripts[i]);
     }
-    add_traced_files(self, of_build);
-    add_traced_files(self, of_survey);
+    add_traced_files(self, &contender->checkout->trace);
+    add_traced_files(self, &contender->trace);
 }
 
-void repository_inputs_add(struct repository_inputs *inputs, const struct repository_task *work)
+void repository_inputs_add(struct input_reports *reports, const struct repository_task *work)
 {
-    for (size_t i = 0; i < work->task.count; i++) {
-        const struct checkout *checkout = work->contenders[i].checkout;
-        if (!checkout->device)
-            continue;
+    for (size_t i = 0; i < work->task.count && work->task.kind != TASK_BUILD; i++) {
+        struct checkout *checkout = work->contenders[i].checkout;
         const struct problem *problem =
             work->pool->settings->problems[work->task.candidates[i].problem];
-        const struct text *of_survey = &survey_of(inputs, work)->trace;
-        inputs->can_trace |= checkout->trace.size || of_survey->size; /* Each has the shell. */
         struct gathering gathering = {
-            .is_traced = inputs->can_trace && problem->repository->confined,
-            .reports = &inputs->reports,
+            .reports = reports,
             .variant = checkout->variant,
             .compilation = variant_compilation(problem, checkout->variant, checkout->device)};
-        add_search_paths(&gathering, &work->outcomes[i]);
-        gather(&gathering, &checkout->trace, of_survey);
-        checkouts_note_trace(work->pool, checkout);
+        gather(&gathering, &work->contenders[i]);
+        text_free(&checkout->trace);
         free(gathering.folder_variables.items);
         arena_free(&gathering.arena);
     }
-}
-
-void repository_inputs_free(struct repository_inputs *inputs)
-{
-    repository_inputs_stop(inputs);
-    for (size_t i = 0; i < inputs->survey_count; i++)
-        text_free(&inputs->surveys[i].trace);
-    free(inputs->surveys);
-    input_reports_free(&inputs->reports);
 }

@@ -52,6 +52,7 @@ void repository_task_free(struct repository_task *work)
     for (size_t i = 0; i < work->task.count; i++) {
         checkouts_release(work->pool, work->contenders[i].checkout);
         text_free(&work->contenders[i].log);
+        text_free(&work->contenders[i].trace);
         text_free(&work->contenders[i].record.result);
     }
     arena_free(&work->arena);
@@ -142,6 +143,9 @@ static void start_turn(struct repository_task *work)
                                                 work->pool->settings->timeout_s);
     order_set_parameters(&arena, &order, repository_of(work), work->task.candidates[index].config,
                          false);
+    /* A trial's first run stands for all that the configuration's benchmark reads. */
+    order.is_traced =
+        repository_of(work)->confined && work->task.kind == TASK_TRIAL && round_of(work) <= 1;
     if (work->task.kind == TASK_PROFILE)
         hotspot_wrap(&arena, &work->contenders[index].hotspot, &order);
     shell_command_start(&work->command, &work->pool->children, order);
@@ -188,6 +192,7 @@ static void end_turn(struct repository_task *work)
     bool is_test = round_of(work) == 0, echo = work->pool->settings->echo;
     work->is_running = false;
     contender->run_s += command->seconds;
+    text_append(&contender->trace, command->trace.data, command->trace.size);
     if (work->task.kind == TASK_PROFILE)
         hotspot_read_pass(&work->arena, &contender->hotspot);
     else if (!shell_command_succeeded(command) && is_test)

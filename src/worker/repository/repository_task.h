@@ -9,7 +9,7 @@
 
 struct contender {
     struct checkout *checkout;
-    struct text log;
+    struct text log, trace;
     double build_s, run_s;
     struct benchmark_record record; /* in a confirmation */
     struct hotspot hotspot;         /* in a profile */

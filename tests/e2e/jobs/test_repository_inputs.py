@@ -6,8 +6,6 @@ import sys
 
 import pytest
 from repositories import PROBLEM, git, scripted
-from support import needs_guard
-from test_confinement import WITHOUT_LANDLOCK
 
 PRINTER = '#include <stdio.h>\n%s\nint main(void) { printf("score %%d\\n", SCORE); }\n'
 
@@ -52,6 +50,26 @@ def test_data_behind_a_link(lode):
 
     project(lode, benchmark=f"cat {link}")
     follows(lode, point, link)
+
+
+def test_data_in_a_folder_that_is_entered_through_a_link(lode):
+    link = lode.folder / "current"
+
+    def point(score):
+        link.unlink(missing_ok=True)
+        link.symlink_to(lode.write(f"v{score}/data", f"score {score}").parent)
+
+    project(lode, benchmark=f"cd {link} && cat data")
+    follows(lode, point, link / "data")
+
+
+def test_data_that_only_the_winner_reads(lode):
+    scripted(lode, parameters={"P": [1, 2]}, benchmark=f"cat {lode.folder}/data$P")
+    lode.write("data1", "score 2")
+    for score, best in [(3, 2), (1, 1)]:
+        lode.write("data2", f"score {score}")
+        lode.tune(problem=PROBLEM)
+        assert lode.best()["config"] == {"P": best}
 
 
 def test_a_header_that_the_build_finds(lode):
@@ -149,19 +167,29 @@ def test_an_edit_that_git_was_told_to_overlook_is_tuned_but_not_stored(lode, mar
     assert b"only-mine" not in (lode.folder / "run.h5").read_bytes()
 
 
-def test_without_ptrace_the_files_that_a_command_names_count(lode):
-    needs_guard("seccomp")
-    prefix = [lode.folder / "old"]
-    source = lode.write("old.c", WITHOUT_LANDLOCK)
-    subprocess.run(["cc", "-DALSO=SYS_ptrace", source, "-o", *prefix], check=True)
+def test_a_static_program_is_known_to_read_what_its_command_names(lode):
     data = lode.folder / "data"
-    project(lode, benchmark=f"cat {data}")
-    follows(lode, lambda score: data.write_text(f"score {score}"), data, prefix=prefix)
+    reader = (
+        "int main(int n, char **words) { char line[9]; puts(fgets(line, 9, fopen(words[1], R))); }"
+    )
+    lode.write("project/main.c", f'#include <stdio.h>\n#define R "r"\n{reader}\n')
+    project(lode, build="cc -static -o main main.c", benchmark=f"./main {data}")
+    follows(lode, lambda score: data.write_text(f"score {score}"), data)
+
+
+def test_a_module_that_is_installed_after_a_failure(lode):
+    lode.environment["PYTHONPATH"] = str(lode.write("site/other.py", "").parent)
+    benchmark = f"test $P = 1 || {sys.executable} -c 'import fast' && echo score $P"
+    scripted(lode, parameters={"P": [1, 2]}, benchmark=benchmark)
+    for best in 1, 2:
+        lode.tune(problem=PROBLEM)
+        assert lode.best()["value"] == best
+        lode.write("site/fast.py", "")
 
 
 def test_another_job_node_or_commit_changes_nothing(lode):
     lode.write("project/main.c", PRINTER % "#define SCORE 1")
-    build = "git log -1 && id && cc -fsanitize=address -o main main.c && ./main"
+    build = "git log -1 && id && cc -fsanitize=address -o main main.c && ASAN_OPTIONS= ./main"
     project(lode, build=build, benchmark='./main > "$TMPDIR/out"; cat "$TMPDIR/out"')
     lode.tune(problem=PROBLEM)
     git(lode.folder / "project", "commit", "--allow-empty", "--no-gpg-sign", "-m", "Later")
