@@ -34,6 +34,7 @@ struct checkouts {
     const struct worker_settings *settings;
     struct child_setup children;
     size_t most_building;
+    double began;                 /* Unix time */
     ARRAY(struct checkout *) all; /* by when they were last wanted */
 };
 

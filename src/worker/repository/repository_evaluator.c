@@ -3,6 +3,7 @@
  * tests and the benchmarks (repository_task.h). Checkouts build side by side, but only one task has
  * the device at a time. Builds would disturb a benchmark that works on the CPU, so a batch of
  * builds alternates with the tasks that it has made ready. */
+#include "base/clock.h"
 #include "worker/evaluator.h"
 #include "worker/node/child_environment.h"
 #include "worker/node/scratch.h"
@@ -144,6 +145,7 @@ static struct evaluator *repository_evaluator_create(const struct worker_setting
     }
     self->pool = (struct checkouts){
         .settings = settings,
+        .began = clock_unix(),
         .children = {.scratch = self->scratch.path, .cores = placement->cores},
         .most_building = placement->compilers > 1 ? (size_t)placement->compilers : 1};
     return &self->evaluator;

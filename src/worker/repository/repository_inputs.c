@@ -50,6 +50,7 @@ struct gathering {
     struct input_reports *reports;
     const struct variant *variant;
     struct digest compilation;
+    double began;                         /* when the worker did, in Unix time */
     ARRAY(const char *) folder_variables; /* those that the commands use, and that name a folder */
     struct arena arena;
 };
@@ -87,11 +88,20 @@ static const char *module_source(struct arena *arena, const char *path)
                         name);
 }
 
+/* Commands may write in /dev/shm, so only what was there before them is an input. */
+static bool is_own_output(const struct gathering *self, const char *path)
+{
+    if (!path_below(path, "/dev/shm"))
+        return false;
+    struct file_age age = file_age(path);
+    return !age.version || age.written >= self->began;
+}
+
 static void add_file(struct gathering *self, const char *path, uint64_t version, bool is_program)
 {
     const char *source = module_source(&self->arena, path);
     path = source ? source : path;
-    if (string_matches_any(path, passing_files, false) ||
+    if (string_matches_any(path, passing_files, false) || is_own_output(self, path) ||
         path_below(path, self->variant->repository->tree.git_folder))
         return;
     for (size_t i = 0; i < self->folder_variables.count; i++) {
@@ -161,6 +171,7 @@ void repository_inputs_add(struct input_reports *reports, const struct repositor
             work->pool->settings->problems[work->task.candidates[i].problem];
         struct gathering gathering = {
             .reports = reports,
+            .began = work->pool->began,
             .variant = checkout->variant,
             .compilation = variant_compilation(problem, checkout->variant, checkout->device)};
         gather(&gathering, &work->contenders[i]);

@@ -3,6 +3,8 @@
 import shutil
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 from repositories import PROBLEM, git, scripted
@@ -185,6 +187,18 @@ def test_a_module_that_is_installed_after_a_failure(lode):
         lode.tune(problem=PROBLEM)
         assert lode.best()["value"] == best
         lode.write("site/fast.py", "")
+
+
+def test_shared_memory_holds_both_inputs_and_the_commands_own_files(lode):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        data = Path(folder) / "data"
+        project(lode, benchmark=f"date +%N > {folder}/own; cat {folder}/own {data}")
+
+        def stage(score):
+            (data.parent / "own").unlink(missing_ok=True)
+            data.write_text(f"score {score}")
+
+        follows(lode, stage, data)
 
 
 def test_another_job_node_or_commit_changes_nothing(lode):
