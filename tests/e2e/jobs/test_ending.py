@@ -80,11 +80,13 @@ def test_near_sizes_share_their_cases_and_each_passes_as_many(gpu):
 
 
 def test_a_shared_case_rejects_a_finalist_at_every_size(lode):
+    """A size whose search ends after the fault is known does not make P=2 a finalist at all."""
     source = affine_source(prologue="if (P == 2 && n == 129) return;")
     problem = affine_problem(parameters={"P": [1, 2]}, defaults={"P": 1})
     slow = "for (volatile int i = 0; P == 1 && i < 20000; i++);"
     lode.write_problem(problem | {"sizes": NEAR_SIZES}, source.replace("if (P", slow + "if (P"))
     assert lode.tune().stdout.count("verified  yes") == len(NEAR_SIZES)
     confirmed = [trial for trial in lode.trials() if trial["phase"] == "confirm"]
-    statuses = [trial["status"] for trial in confirmed if trial["config"]["P"] == 2]
-    assert statuses == ["wrong_result"] * len(NEAR_SIZES)
+    assert {trial["status"] for trial in confirmed if trial["config"]["P"] == 2} == {"wrong_result"}
+    winners = [winner["config"] for winner in lode.json("best", "run.h5")["best"]]
+    assert winners == [{"P": 1}] * len(NEAR_SIZES)
