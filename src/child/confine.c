@@ -98,6 +98,9 @@ void confine_command(const char *folder, bool has_network)
     struct landlock_result landlock = confine_files(folder, true);
     confine_capabilities(false);
     confine_command_calls(landlock, has_network);
+    /* Open MPI 4's mpicc would complain of the missing network, in output that CMake parses. */
+    if (!has_network)
+        setenv("OMPI_MCA_if", "^posix_ipv4", 0);
 }
 
 static bool was_refused(int descriptor)

@@ -179,6 +179,15 @@ def test_a_command_can_start_mpi(lode):
     assert lode.best()["value"] == 4
 
 
+@pytest.mark.slow
+def test_cmake_finds_mpi_without_the_network(lode):
+    rules = "cmake_minimum_required(VERSION 3.16)\nproject(p C)\nfind_package(MPI REQUIRED)\n"
+    lode.write("project/CMakeLists.txt", rules)
+    scripted(lode, parameters={"P": [0]}, build="cmake -B build", benchmark="echo score 4")
+    lode.tune(problem=PROBLEM)
+    assert lode.best()["value"] == 4
+
+
 def test_what_cannot_work_is_refused_by_name(lode):
     def refusal(**keys):
         scripted(lode, **{"benchmark": "true"} | keys)
