@@ -1,5 +1,6 @@
 /* liblode-trace.so, which LD_PRELOAD loads into every process of a repository's command. It stands
- * in front of the C library's functions that open files; see core/protocol/trace_protocol.h.
+ * in front of the C library's functions that open files or resolve links; see
+ * core/protocol/trace_protocol.h.
  *
  * ptrace would see static programs too, but it makes a build with many include folders 20 times
  * slower. Nothing here allocates or locks, since open() may be called from anywhere. */
@@ -25,6 +26,8 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
+enum { MOST_LINKS = 40 }; /* in one path, as in Linux */
+
 static struct trace_file *trace;
 
 static bool is_new(char kind, const char *path)
@@ -42,9 +45,11 @@ static bool is_new(char kind, const char *path)
     return false;
 }
 
-static bool is_in_scratch(const char *path)
+/* Gives the rest of the path, or NULL. */
+static const char *in_scratch(const char *path)
 {
-    return path_below(path, trace->scratch[0]) || path_below(path, trace->scratch[1]);
+    const char *rest = path_below(path, trace->scratch[0]);
+    return rest ? rest : path_below(path, trace->scratch[1]);
 }
 
 /* Linux makes these up as they are read. */
@@ -56,47 +61,100 @@ static bool is_made_up(const char *path)
 
 static void add(char kind, const char *path, bool is_missing)
 {
-    _Atomic uint32_t *count = is_missing ? &trace->misses : &trace->files;
-    if (*path != '/' || is_in_scratch(path) || is_made_up(path) ||
-        *count >= (is_missing ? MOST_TRACED_MISSES : MOST_TRACED_FILES) || !is_new(kind, path) ||
-        (!is_missing && !file_is_regular(path)))
+    bool is_file = !is_missing && kind != TRACE_NAME;
+    _Atomic uint32_t *count = is_file ? &trace->files : is_missing ? &trace->misses : &trace->names;
+    if (*path != '/' || in_scratch(path) || is_made_up(path) ||
+        *count >= (is_file ? MOST_TRACED_FILES : MOST_TRACED_OTHERS) || !is_new(kind, path) ||
+        (is_file && !file_is_regular(path)))
         return;
     ++*count;
     uint32_t size = 1 + TRACE_VERSION_DIGITS + (uint32_t)strlen(path) + 1;
     uint32_t start = atomic_fetch_add(&trace->used, size);
     if (start + size <= sizeof trace->entries)
         snprintf(trace->entries + start, size, "%c%016llx%s", kind,
-                 (unsigned long long)(is_missing ? 0 : file_version(path)), path);
+                 (unsigned long long)(is_file ? file_version(path) : 0), path);
+}
+
+/* This stands in for realpath(), of which dlsym() may find an obsolete version. */
+static char *find_real(const char *path, char *real, size_t room)
+{
+    static char *(*next)(const char *, char *, size_t);
+    if (!next)
+        *(void **)&next = dlsym(RTLD_NEXT, "__realpath_chk");
+    return next(path, real, room);
+}
+
+/* Puts its target in place of the first link after `start`. The buffers hold PATH_MAX bytes. */
+static bool follow_link(char *path, char *start, char *target)
+{
+    for (char *end; *start == '/'; start = end) {
+        end = strchrnul(start + 1, '/');
+        char after = *end;
+        *end = '\0';
+        ssize_t size = readlinkat(AT_FDCWD, path, target, PATH_MAX);
+        *end = after;
+        if (size <= 0)
+            continue;
+        char *place = *target == '/' ? path : start + 1;
+        if (place - path + size + (ssize_t)strlen(end) >= PATH_MAX)
+            return false;
+        memmove(place + size, end, strlen(end) + 1);
+        memcpy(place, target, (size_t)size);
+        return true;
+    }
+    return false;
+}
+
+/* Adds the path as it reads once it has left the scratch folder, if it does so by a link. */
+static __attribute__((noinline)) void add_from_outside(char kind, const char *path, char *spare)
+{
+    char whole[PATH_MAX];
+    const char *folder = *path == '/' ? "" : getcwd(spare, PATH_MAX), *rest;
+    if (!folder ||
+        snprintf(whole, PATH_MAX, "%s%s%s", folder, *folder ? "/" : "", path) >= PATH_MAX)
+        return;
+    for (int links = 0; links < MOST_LINKS && (rest = in_scratch(whole)); links++)
+        if (!follow_link(whole, whole + (rest - whole), spare))
+            return;
+    add(kind, whole, false);
 }
 
 static __attribute__((noinline)) void add_real(char kind, const char *path)
 {
     char real[PATH_MAX];
-    if (realpath(path, real))
-        add(kind, real, false);
+    if (!find_real(path, real, sizeof real) || in_scratch(real))
+        return;
+    add(kind, real, false);
+    add_from_outside(kind, path, real);
 }
 
 /* A path is kept as it was written where that can be, since a link in it may come to lead
- * elsewhere. For the same reason the shell's $PWD counts beside the real folder. */
-static __attribute__((noinline)) void add_found(char kind, const char *path)
+ * elsewhere. */
+static void add_found(char kind, const char *path)
 {
-    char whole[PATH_MAX];
-    const char *folder = getenv("PWD");
-    if (*path != '/' && folder && snprintf(whole, sizeof whole, "%s/%s", folder, path) < PATH_MAX)
-        add(kind, whole, false);
-    if (*path == '/' && !is_in_scratch(path))
+    if (*path == '/' && !in_scratch(path))
         add(kind, path, false);
     else
         add_real(kind, path);
 }
 
-static void note(int folder, const char *path, bool is_reading, int descriptor)
+static void note_name(const char *path, bool is_found)
 {
-    if (!trace || !is_reading)
+    int cause = errno;
+    if (trace && is_found)
+        add_found(TRACE_NAME, path);
+    errno = cause;
+}
+
+static void note(int folder, const char *path, int flags, int descriptor)
+{
+    if (!trace || (flags & O_ACCMODE) != O_RDONLY || flags & O_CREAT)
         return;
     int cause = errno;
     char link[32];
-    if (descriptor < 0 && cause == ENOENT) {
+    if (flags & (O_DIRECTORY | O_PATH)) {
+        note_name(path, descriptor >= 0 && (*path == '/' || folder == AT_FDCWD));
+    } else if (descriptor < 0 && cause == ENOENT) {
         add(TRACE_READ, path, true);
     } else if (descriptor >= 0 && (*path == '/' || folder == AT_FDCWD)) {
         add_found(TRACE_READ, path);
@@ -113,11 +171,6 @@ static void note(int folder, const char *path, bool is_reading, int descriptor)
     if (!next)                                                                                     \
     *(void **)&next = dlsym(RTLD_NEXT, #name)
 
-static bool only_reads(int flags)
-{
-    return (flags & O_ACCMODE) == O_RDONLY && !(flags & (O_CREAT | O_DIRECTORY | O_PATH));
-}
-
 /* `folder` is a parameter, or AT_FDCWD. The last arguments are those that come before the flags. */
 #define OPENER(name, parameters, folder, ...)                                                      \
     EXPORTED int name parameters                                                                   \
@@ -129,7 +182,7 @@ static bool only_reads(int flags)
             flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(rest, mode_t) : 0;        \
         va_end(rest);                                                                              \
         int descriptor = next(__VA_ARGS__, flags, mode);                                           \
-        note(folder, path, only_reads(flags), descriptor);                                         \
+        note(folder, path, flags, descriptor);                                                     \
         return descriptor;                                                                         \
     }
 
@@ -140,7 +193,7 @@ static bool only_reads(int flags)
     {                                                                                              \
         FIND_NEXT(name);                                                                           \
         int descriptor = next(__VA_ARGS__, flags);                                                 \
-        note(folder, path, only_reads(flags), descriptor);                                         \
+        note(folder, path, flags, descriptor);                                                     \
         return descriptor;                                                                         \
     }
 
@@ -149,7 +202,7 @@ static bool only_reads(int flags)
     {                                                                                              \
         FIND_NEXT(name);                                                                           \
         FILE *stream = next(path, mode);                                                           \
-        note(AT_FDCWD, path, *mode == 'r', stream ? fileno(stream) : -1);                          \
+        note(AT_FDCWD, path, *mode == 'r' ? O_RDONLY : O_WRONLY, stream ? fileno(stream) : -1);    \
         return stream;                                                                             \
     }
 
@@ -165,6 +218,39 @@ FORTIFIED_OPENER(__openat_2, (int folder, const char *path, int flags), folder, 
 FORTIFIED_OPENER(__openat64_2, (int folder, const char *path, int flags), folder, folder, path)
 STREAM_OPENER(fopen)
 STREAM_OPENER(fopen64)
+
+EXPORTED int chdir(const char *path)
+{
+    FIND_NEXT(chdir);
+    note_name(path, true); /* first, since the path may be relative */
+    return next(path);
+}
+
+/* An allocator may call this as it starts, when dlsym() cannot be used. */
+EXPORTED ssize_t readlink(const char *path, char *target, size_t room)
+{
+    ssize_t size = readlinkat(AT_FDCWD, path, target, room);
+    note_name(path, size > 0);
+    return size;
+}
+
+EXPORTED char *__realpath_chk(const char *path, char *real, size_t room);
+char *__realpath_chk(const char *path, char *real, size_t room)
+{
+    real = find_real(path, real, room);
+    note_name(path, real && strcmp(real, path) != 0);
+    return real;
+}
+
+EXPORTED char *realpath(const char *path, char *real)
+{
+    return __realpath_chk(path, real, PATH_MAX);
+}
+
+EXPORTED char *canonicalize_file_name(const char *path)
+{
+    return realpath(path, NULL);
+}
 
 /* AddressSanitizer otherwise refuses to start unless it is the first library. */
 EXPORTED const char *__asan_default_options(void);

@@ -9,15 +9,18 @@
 #define TRACE_VARIABLE "LODE_TRACE"
 
 /* An entry is a letter, the file_version in hexadecimal, the absolute path and a NUL. A process
- * that is killed may leave an entry unfinished. */
-enum { TRACE_READ = 'R', TRACE_RUN = 'X', TRACE_VERSION_DIGITS = 16 };
+ * that is killed may leave an entry unfinished. A name is a path that was resolved, or a folder
+ * that was entered: if it has a link in it, what it leads to may later be read under another path.
+ */
+enum { TRACE_READ = 'R', TRACE_RUN = 'X', TRACE_NAME = 'N', TRACE_VERSION_DIGITS = 16 };
 
-/* A compiler with many include folders misses far more files than it reads. */
-enum { MOST_TRACED_FILES = 40000, MOST_TRACED_MISSES = 10000 };
+/* Misses and names are each counted apart from files, since a compiler with many include folders
+ * misses far more files than it reads. */
+enum { MOST_TRACED_FILES = 40000, MOST_TRACED_OTHERS = 10000 };
 
 struct trace_file {
-    _Atomic uint32_t used, files, misses;
+    _Atomic uint32_t used, files, misses, names;
     char scratch[2][4096];          /* as it is named, and its real path */
-    _Atomic uint64_t seen[1 << 16]; /* an open hash table of the entries */
-    char entries[5 << 20];
+    _Atomic uint64_t seen[1 << 17]; /* an open hash table of the entries */
+    char entries[6 << 20];
 };

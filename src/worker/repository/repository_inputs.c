@@ -1,8 +1,10 @@
 #include "worker/repository/repository_inputs.h"
 
+#include <limits.h>
 #include <string.h>
 
 #include "base/file.h"
+#include "base/map.h"
 #include "base/secret/secret.h"
 #include "core/problem/c_token.h"
 #include "core/protocol/trace_protocol.h"
@@ -45,6 +47,12 @@ static const char passing_files[] = "/etc/* /run/* /var/cache/* /var/lib/sss/* /
 /* What ends a word in the shell, or comes before a path in one, as in --data=PATH. */
 static const char gaps[] = " \t\r\n\"'=:,;&|<>()`";
 
+/* A path with a link in it, by which a command may have come to a file or a folder. */
+struct alias {
+    const char *path;
+    const struct alias *next; /* of the same real path */
+};
+
 /* Gathers the inputs of one variant on one class of device. */
 struct gathering {
     struct input_reports *reports;
@@ -52,6 +60,8 @@ struct gathering {
     struct digest compilation;
     double began;                         /* when the worker did, in Unix time */
     ARRAY(const char *) folder_variables; /* those that the commands use, and that name a folder */
+    struct map real_paths;                /* to the place of a path's first alias */
+    ARRAY(const struct alias *) aliases;
     struct arena arena;
 };
 
@@ -97,13 +107,8 @@ static bool is_own_output(const struct gathering *self, const char *path)
     return !age.version || age.written >= self->began;
 }
 
-static void add_file(struct gathering *self, const char *path, uint64_t version, bool is_program)
+static void add_path(struct gathering *self, const char *path, uint64_t version, bool is_program)
 {
-    const char *source = module_source(&self->arena, path);
-    path = source ? source : path;
-    if (string_matches_any(path, passing_files, false) || is_own_output(self, path) ||
-        path_below(path, self->variant->repository->tree.git_folder))
-        return;
     for (size_t i = 0; i < self->folder_variables.count; i++) {
         const char *name = self->folder_variables.items[i], *rest = path_below(path, getenv(name));
         if (rest) {
@@ -118,13 +123,52 @@ static void add_file(struct gathering *self, const char *path, uint64_t version,
             version);
 }
 
-static void add_traced_files(struct gathering *self, const struct text *trace)
+/* The file also counts under each alias of it or of a folder above it. */
+static void add_file(struct gathering *self, const char *path, uint64_t version, bool is_program)
+{
+    const char *source = module_source(&self->arena, path);
+    path = source ? source : path;
+    if (string_matches_any(path, passing_files, false) || is_own_output(self, path) ||
+        path_below(path, self->variant->repository->tree.git_folder))
+        return;
+    add_path(self, path, version, is_program);
+    for (const char *rest = path; *rest;) {
+        rest = strchrnul(rest + 1, '/');
+        const struct map_entry *real = map_find(&self->real_paths, path, (size_t)(rest - path));
+        for (const struct alias *at = real ? self->aliases.items[real->value] : NULL; at;
+             at = at->next)
+            add_path(self, arena_printf(&self->arena, "%s%s", at->path, rest), version, false);
+    }
+}
+
+static void add_alias(struct gathering *self, const char *path)
+{
+    char real[PATH_MAX];
+    if (!realpath(path, real) || strcmp(real, path) == 0)
+        return;
+    bool is_new;
+    struct map_entry *entry = map_entry(&self->real_paths, real, strlen(real), &is_new);
+    if (is_new) {
+        entry->value = self->aliases.count;
+        ARRAY_PUSH(self->aliases, NULL);
+    }
+    struct alias *alias = arena_new(&self->arena, 1, sizeof *alias);
+    *alias = (struct alias){path, self->aliases.items[entry->value]};
+    self->aliases.items[entry->value] = alias;
+}
+
+/* Takes either the trace's names or its files. */
+static void add_traced(struct gathering *self, const struct text *trace, bool takes_names)
 {
     for (size_t at = 0; at < trace->size; at += strlen(trace->data + at) + 1) {
         const char *entry = trace->data + at;
         char *path = NULL;
         uint64_t version = *entry ? strtoull(entry + 1, &path, 16) : 0;
-        if (path && *path == '/')
+        if (!path || *path != '/' || (*entry == TRACE_NAME) != takes_names)
+            continue;
+        if (takes_names)
+            add_alias(self, path);
+        else
             add_file(self, path, version, *entry == TRACE_RUN);
     }
 }
@@ -159,8 +203,10 @@ static void gather(struct gathering *self, const struct contender *contender)
         if (repository->confined)
             add_named_files(self, scripts[i]);
     }
-    add_traced_files(self, &contender->checkout->trace);
-    add_traced_files(self, &contender->trace);
+    add_traced(self, &contender->checkout->trace, true);
+    add_traced(self, &contender->trace, true);
+    add_traced(self, &contender->checkout->trace, false);
+    add_traced(self, &contender->trace, false);
 }
 
 void repository_inputs_add(struct input_reports *reports, const struct repository_task *work)
@@ -177,6 +223,8 @@ void repository_inputs_add(struct input_reports *reports, const struct repositor
         gather(&gathering, &work->contenders[i]);
         text_free(&checkout->trace);
         free(gathering.folder_variables.items);
+        free(gathering.aliases.items);
+        map_free(&gathering.real_paths);
         arena_free(&gathering.arena);
     }
 }

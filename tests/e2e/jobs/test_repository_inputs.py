@@ -54,15 +54,50 @@ def test_data_behind_a_link(lode):
     follows(lode, point, link)
 
 
-def test_data_in_a_folder_that_is_entered_through_a_link(lode):
+RESOLVER = """#include <stdio.h>
+#include <stdlib.h>
+int main(int n, char **words) {
+    char path[4096], line[9];
+    puts(fgets(line, 9, fopen(realpath(words[1], n > 2 ? path : NULL), "r")));
+}"""
+WAYS_THROUGH_A_LINK = {
+    "cd": "cd LINK && cat data",
+    "chdir": "env -C LINK cat data",
+    "a relative chdir": "env -C FOLDER env -C current cat data",
+    "a relative path": "env -C FOLDER cat current/data",
+    "an open folder": "tar -C LINK -c data | tar -xO",
+    "readlink": 'cat "$(readlink -f LINK)/data"',
+    "pathlib": "PYTHON -c 'import pathlib as p; print(p.Path(\"LINK/data\").resolve().read_text())'",
+    "realpath": "./resolver LINK/data",
+    "a fortified realpath": "./resolver LINK/data buffer",
+    "links of its own": "ln -sfn LINK near && ln -sfn near nearer && cat nearer/data",
+}
+
+
+@pytest.mark.parametrize("way", WAYS_THROUGH_A_LINK)
+def test_data_in_a_folder_behind_a_link(lode, way):
     link = lode.folder / "current"
+    script = WAYS_THROUGH_A_LINK[way].replace("LINK", str(link)).replace("PYTHON", sys.executable)
+    lode.write("project/bench", script.replace("FOLDER", str(lode.folder)))
+    lode.write("project/resolver.c", RESOLVER)
 
     def point(score):
         link.unlink(missing_ok=True)
         link.symlink_to(lode.write(f"v{score}/data", f"score {score}").parent)
 
-    project(lode, benchmark=f"cd {link} && cat data")
+    project(lode, build="cc -O2 -D_FORTIFY_SOURCE=2 -o resolver resolver.c", benchmark="sh bench")
     follows(lode, point, link / "data")
+
+
+def test_a_link_whose_file_is_not_read_is_no_input(lode):
+    link = lode.folder / "latest"
+    lode.write("project/bench", f"readlink -f {link}; echo score 1")
+    project(lode, benchmark="sh bench")
+    for name in "ab":
+        link.unlink(missing_ok=True)
+        link.symlink_to(lode.write(name, name))
+        lode.tune(problem=PROBLEM)
+    assert searches(lode) == 1
 
 
 def test_data_that_only_the_winner_reads(lode):
