@@ -1,5 +1,6 @@
 """A compiler precompiles a CUDA source's first headers, once it has met them twice."""
 
+import glob
 import re
 import struct
 
@@ -44,7 +45,8 @@ def test_the_binaries_are_the_same(gpu):
     scratch.mkdir()
     gpu.environment |= {"TMPDIR": str(scratch), "MOCK_AWAITED": str(awaited)}
     job = gpu.start_tuning("--compilers", "2", "--compile-cache", "precompiled")
-    wait_until(lambda: any(scratch.glob("*/*/headers.pch")), "a precompiled header")
+    # Path.glob() would fail on a folder that the job removes meanwhile.
+    wait_until(lambda: glob.glob("*/*/headers.pch", root_dir=scratch), "a precompiled header")
     awaited.touch()
     job.finish(0)
     plain = binaries(gpu.folder / "plain")

@@ -11,9 +11,9 @@ from support import GRID_LANGUAGES, affine_problem, affine_source, statuses, uns
 
 def parents():
     found = {}
-    for path in Path("/proc").glob("[0-9]*/stat"):
+    for path in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError, IndexError):
-            found[int(path.parent.name)] = int(path.read_text().rpartition(")")[2].split()[1])
+            found[int(path.name)] = int((path / "stat").read_text().rpartition(")")[2].split()[1])
     return found
 
 

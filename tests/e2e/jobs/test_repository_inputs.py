@@ -67,7 +67,7 @@ WAYS_THROUGH_A_LINK = {
     "a relative path": "env -C FOLDER cat current/data",
     "an open folder": "tar -C LINK -c data | tar -xO",
     "readlink": 'cat "$(readlink -f LINK)/data"',
-    "pathlib": "PYTHON -c 'import pathlib as p; print(p.Path(\"LINK/data\").resolve().read_text())'",
+    "Python": "PYTHON -c 'import os; print(open(os.path.realpath(\"LINK/data\")).read())'",
     "realpath": "./resolver LINK/data",
     "a fortified realpath": "./resolver LINK/data buffer",
     "links of its own": "ln -sfn LINK near && ln -sfn near nearer && cat nearer/data",
