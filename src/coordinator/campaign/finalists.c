@@ -351,9 +351,11 @@ static bool met_in_last_round(const struct selection *selection, uint32_t job)
         row--;
     for (; row < selection->run->trials.count && selection->trials[row].round == round; row++) {
         const struct outcome *outcome = &selection->trials[row].outcome;
-        if (outcome->status == STATUS_OK && !outcome_met_battery(outcome) &&
-            selection->run->devices.items[selection->trials[row].device].job != job)
-            return false; /* an earlier release held the round, with a weaker battery */
+        /* Only an earlier release passed a finalist without the present battery. */
+        bool lapses = selection->tuning_case->problem->class->confirms_in_each_job ||
+                      (outcome->status == STATUS_OK && !outcome_met_battery(outcome));
+        if (lapses && selection->run->devices.items[selection->trials[row].device].job != job)
+            return false;
         passed += outcome->status == STATUS_OK;
     }
     /* It may have had more finalists, from retiming.c, so long as they can still win. */

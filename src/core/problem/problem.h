@@ -184,6 +184,8 @@ struct problem_class {
     const struct measure *(*own_metric)(const struct variant *variant, struct digest *workload);
     bool profiles_cpus, profiles_unasked;
     bool rebuilds; /* Timing a configuration again builds it again, since no cache holds it. */
+    /* It may read what lode cannot see, so an earlier job's confirmation does not hold. */
+    bool confirms_in_each_job;
     bool sets_own_rounds;  /* Only --time cuts its confirmation short. */
     int trials_to_confirm; /* A confirmation costs about this many trials, besides its launches. */
     double most_believable_gain; /* A model's variant that gains more is taken to skip its work. */

@@ -248,3 +248,38 @@ def test_another_job_node_or_commit_changes_nothing(lode):
     lode.environment["LD_LIBRARY_PATH"] = "/usr/lib/x86_64-linux-gnu"
     assert "stale" not in lode.tune(problem=PROBLEM).stderr
     assert searches(lode) == 1
+
+
+UNSEEN_READER = """#include <stdio.h>
+int main(void) { char line[9]; puts(fgets(line, 9, fopen("FOLDER/a", "r"))); }"""
+# Each has the script, and the file that changes what it prints.
+UNSEEN_INPUTS = {
+    "a static program": ("./reader", "a"),
+    "a cleared environment": ("env -i cat FOLDER/a", "a"),
+    "a test for a file": ("if [ -e FOLDER/b ]; then cat FOLDER/b; else cat FOLDER/a; fi", "b"),
+    "a listing": ("cat FOLDER/* | tail -n 1", "b"),
+}
+
+
+@pytest.mark.parametrize("way", UNSEEN_INPUTS)
+def test_a_resume_measures_the_winner_with_inputs_that_left_no_trace(lode, way):
+    script, name = UNSEEN_INPUTS[way]
+    folder = str(lode.write("data/a", "score 2\n").parent)
+    lode.write("project/reader.c", UNSEEN_READER.replace("FOLDER", folder))
+    lode.write("project/bench", script.replace("FOLDER", folder))
+    project(lode, build="cc -static -o reader reader.c", benchmark="sh bench")
+    lode.tune(problem=PROBLEM)
+    assert lode.best()["value"] == 2
+    lode.write(f"data/{name}", "score 1\n")
+    lode.tune(problem=PROBLEM)
+    assert lode.best()["value"] == 1
+
+
+def test_a_resume_drops_a_winner_that_an_unseen_input_has_made_wrong(lode):
+    lode.write("project/check", f"test ! -e {lode.folder}/broken$P")
+    scripted(lode, parameters={"P": [1, 2]}, test="sh check", benchmark="echo score $P")
+    lode.tune(problem=PROBLEM)
+    assert lode.best()["config"] == {"P": 2}
+    lode.write("broken2", "")
+    lode.tune(problem=PROBLEM)
+    assert lode.best()["config"] == {"P": 1}

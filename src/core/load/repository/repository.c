@@ -35,6 +35,7 @@ static const struct problem_class repository_class = {.runs_on = runs_on,
                                                       .protocol = "commands/1",
                                                       .rebuilds = true,
                                                       .own_metric = own_metric,
+                                                      .confirms_in_each_job = true,
                                                       .sets_own_rounds = true,
                                                       .trials_to_confirm = 8,
                                                       .most_believable_gain = 1000};
